@@ -1,36 +1,88 @@
 """A decoded video frame, made upright and grey or BGR on demand."""
 
-from typing import cast
+from typing import NamedTuple, cast
 
 import av
 import cv2
 import numpy as np
+from av.sidedata.sidedata import SideDataContainer
 from av.video.reformatter import ColorRange
+from av.video.stream import VideoStream
 
 from facestream.detector.grey import Image, to_grey
-from facestream.sources.shot import Shot
+from facestream.sources.shot import MAX_PIXELS, Shot
 
 #: Formats whose first plane is 8-bit luma, which is used where it lies.
 _LUMA_FIRST = {f"yuv{kind}{layout}p" for kind in ("", "j", "a") for layout in (410, 411, 420, 422, 440, 444)}
 _LUMA_FIRST |= {"nv12", "nv21", "nv16", "gray"}
-_TURNS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
+#: OpenCV's codes, by whether left and right swap, and whether top and bottom do.
+_FLIPS = {(True, False): 1, (False, True): 0, (True, True): -1}
+#: No recorder squeezes pixels further than this, so a tag that says otherwise is wrong.
+_MAX_STRETCH = 4
+
+
+class Display(NamedTuple):
+    """What a player does to a stored frame, in this order."""
+
+    stored_size: tuple[int, int]
+    stretched_size: tuple[int, int]
+    transposed: bool
+    flip: int | None
+
+    @classmethod
+    def of(cls, frame: av.VideoFrame, pixel_aspect: float = 1.0) -> "Display":
+        width, height = stretched = frame.width, frame.height
+        # One side grows and neither shrinks, so no detail is lost.
+        if max(pixel_aspect, 1 / pixel_aspect) <= min(_MAX_STRETCH, MAX_PIXELS / (width * height)):
+            stretched = round(width * max(1, pixel_aspect)), round(height / min(1, pixel_aspect))
+        # The matrix takes (x, y) to (ax + cy, bx + dy).
+        matrix = SideDataContainer(frame).get("DISPLAYMATRIX")
+        a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
+        transposed = abs(b) > abs(a)
+        flip = _FLIPS.get((c < 0, b < 0) if transposed else (a < 0, d < 0))
+        return cls((width, height), stretched, transposed, flip)
+
+    def show(self, pixels: Image) -> Image:
+        if self.stretched_size != self.stored_size:
+            pixels = cast(Image, cv2.resize(pixels, self.stretched_size))
+        if self.transposed:
+            pixels = cast(Image, cv2.transpose(pixels))
+        return pixels if self.flip is None else cast(Image, cv2.flip(pixels, self.flip))
+
+
+class Player:
+    """Gives a stream's frames their display. That changes only with a key frame, so others cost nothing."""
+
+    def __init__(self, stream: VideoStream, source: str) -> None:
+        self._decoder, self._source, self._codec = stream.codec_context, source, stream.codec_context.name
+        # A container may overrule the shape of pixel that the codec states.
+        stated = stream.sample_aspect_ratio
+        self._pixel_aspect = stated if stated != self._decoder.sample_aspect_ratio else None
+        self._display: Display | None = None
+
+    def shot(self, frame: av.VideoFrame) -> "VideoShot":
+        display = self._display
+        if display is None or frame.key_frame or display.stored_size != (frame.width, frame.height):
+            aspect = self._pixel_aspect or self._decoder.sample_aspect_ratio or 1
+            display = self._display = Display.of(frame, float(aspect))
+        return VideoShot(frame, self._source, self._codec, display)
 
 
 class VideoShot(Shot):
-    def __init__(self, frame: av.VideoFrame, source: str, codec: str) -> None:
+    def __init__(self, frame: av.VideoFrame, source: str, codec: str, display: Display | None = None) -> None:
         self._frame = frame
-        self._degrees = round(frame.rotation / 90) * 90 % 360
+        self._display = display = display or Display.of(frame)
         self.source = source
-        self.size = (frame.height, frame.width) if self._degrees % 180 else (frame.width, frame.height)
+        self.size = display.stretched_size[::-1] if display.transposed else display.stretched_size
         self.codec = codec
 
     def grey(self, scale: float = 1.0) -> Image:
         frame = self._frame
         name = frame.format.name
-        if frame.format.is_rgb or frame.format.has_palette:
-            return to_grey(self.colour(), scale)
         if name in _LUMA_FIRST:
             limited = frame.color_range != ColorRange.JPEG and not name.startswith(("yuvj", "gray"))
+        elif frame.format.is_rgb or frame.format.has_palette:
+            return to_grey(self.colour(), scale)
         else:  # 10-bit, or packed as webcams send it
             frame = frame.reformat(
                 format="gray", src_color_range=frame.color_range, dst_color_range=ColorRange.JPEG, threads=1
@@ -39,11 +91,7 @@ class VideoShot(Shot):
         plane = frame.planes[0]
         rows = np.asarray(memoryview(plane)).reshape(-1, plane.line_size)
         rows.flags.writeable = False  # the decoder predicts later frames from this memory
-        return to_grey(self._upright(rows[: frame.height, : frame.width]), scale, limited_range=limited)
+        return to_grey(self._display.show(rows[: frame.height, : frame.width]), scale, limited_range=limited)
 
     def colour(self) -> Image:
-        frame = self._frame
-        return self._upright(cast(Image, frame.to_ndarray(format="bgr24", threads=1)))
-
-    def _upright(self, pixels: Image) -> Image:
-        return cast(Image, cv2.rotate(pixels, _TURNS[self._degrees])) if self._degrees else pixels
+        return self._display.show(cast(Image, self._frame.to_ndarray(format="bgr24", threads=1)))
