@@ -1,0 +1,1 @@
+"""Every interface on small and large inputs: time and memory should grow no faster than they do."""
