@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from facestream.config import Config, Sink, Snapshots
 from facestream.errors import FacestreamError, SettingError
-from facestream.runtime.delivery import Delivery
+from facestream.runtime.delivery import MAX_RETRY_SECONDS, Delivery
 from facestream.runtime.keeper import Keeper
 from facestream.transport import snapshots
 from facestream.transport.link import TROUBLE, Link
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 FIRST_RETRY_SECONDS = 0.5
-MAX_RETRY_SECONDS = 10.0
 _TURN_SECONDS = 1.0
 _STOP_SECONDS = 3.0
 

@@ -13,6 +13,10 @@ class DeliveryError(FacestreamError):
     """The receiver did not take the lines. They will be offered again."""
 
 
+class RefusalError(DeliveryError):
+    """The receiver objects to the line itself, and may never take it."""
+
+
 class Outlet(ABC):
     #: The most lines that one delivery may hold. After a failure, all of them are sent again.
     batch = 500

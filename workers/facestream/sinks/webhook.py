@@ -11,10 +11,12 @@ from urllib.parse import quote, unquote_to_bytes
 from facestream.config import WebhookSink
 from facestream.config.secrets import expand
 from facestream.config.sinks import sink_url
-from facestream.sinks.outlet import DeliveryError, Line, Outlet
+from facestream.sinks.outlet import DeliveryError, Line, Outlet, RefusalError
 
 TIMEOUT_SECONDS = 10
 _MAX_REPLY_BYTES = 65_536
+#: Answers about what was sent. All others are about the address, the login or the receiver's own state.
+_REFUSALS = (400, 409, 413, 422)
 
 
 class Webhook(Outlet):
@@ -28,19 +30,23 @@ class Webhook(Outlet):
         for _, body in lines:
             reused = self._connection is not None
             try:
-                self._post(body)
+                origin, status = self._post(body)
             except DeliveryError:
                 # A server may close an idle connection at any time, which is no failure of the receiver.
-                if not reused or self._connection is not None:
+                if not reused:
                     raise
-                self._post(body)
+                origin, status = self._post(body)
+            # A redirect is not followed: it would send the event to a host that nobody configured.
+            if not 200 <= status < 300:
+                raise (RefusalError if status in _REFUSALS else DeliveryError)(f"{origin}: answered {status}")
 
     def close(self) -> None:
         if self._connection:
             self._connection[1].close()
         self._connection = None
 
-    def _post(self, body: bytes) -> None:
+    def _post(self, body: bytes) -> tuple[str, int]:
+        """Who answered, and with which status."""
         url = sink_url(self._sink)
         origin = f"{url.scheme}://{url.host}"  # all that errors name: the path may be the secret
         headers = {"Content-Type": "application/json", "User-Agent": "facestream"}
@@ -64,9 +70,7 @@ class Webhook(Outlet):
             raise DeliveryError(
                 f"{origin}: {getattr(error, 'strerror', None) or type(error).__name__}"
             ) from None
-        # A redirect is not followed: it would send the event to a host that nobody configured.
-        if not 200 <= reply.status < 300:
-            raise DeliveryError(f"{origin}: answered {reply.status}")
+        return origin, reply.status
 
 
 def _signature(secret: str, body: bytes) -> dict[str, str]:

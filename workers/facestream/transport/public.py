@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from facestream.errors import SettingError
+from facestream.transport.entries import ordinal
 from facestream.transport.inboxes import INBOX_LENGTH, INBOX_SECONDS
 from facestream.transport.link import Link, pairs
 
@@ -19,6 +20,10 @@ class Entry(NamedTuple):
     id: str
     camera: str
     json: bytes
+
+    @property
+    def order(self) -> tuple[int, int]:
+        return ordinal(self.id.encode())
 
 
 def publish(link: Link, camera: str, image: bytes, picture_id: str | None, lossless: bool) -> str:
