@@ -79,7 +79,20 @@ def test_a_jpeg_decoded_small_shows_the_same_picture(tmp_path, scale):
     RGB.resize((1200, 1600)).rotate(90, expand=True).save(path := tmp_path / "a.jpg", exif=exif)
     sent = Picture(path.read_bytes())
     assert difference(sent.grey(scale), Picture(path).grey(scale)) < 2
+    small = sent.colour(round(1600 * scale))
+    assert 1600 * scale <= len(small) < 3200 * scale
+    whole = cv2.resize(Picture(path).colour(), small.shape[1::-1], interpolation=cv2.INTER_AREA)
+    assert difference(small, whole) < 3
     assert sent.size == (1200, 1600)
+
+
+def test_a_picture_of_many_strips_is_decoded_once_and_exactly_as_opencv_does(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (701, 513, 3), np.uint8)
+    cv2.imwrite(str(path := tmp_path / "a.png"), noise)
+    picture = Picture(path)
+    assert np.array_equal(picture.colour(), noise)
+    path.unlink()
+    assert np.array_equal(picture.colour(), noise)
 
 
 def test_a_name_that_is_not_utf8_gets_a_label_that_json_can_hold(tmp_path):

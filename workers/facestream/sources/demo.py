@@ -77,7 +77,7 @@ class _DemoShot(Shot):
     def grey(self, scale: float = 1.0) -> Image:
         return to_grey(self.colour(), scale)
 
-    def colour(self) -> Image:
+    def colour(self, enough_px: int | None = None) -> Image:
         scene = self._lobby.copy()
         for visitor in self._visitors:
             visitor.draw(scene, self.time)

@@ -35,8 +35,9 @@ class Display(NamedTuple):
         # One side grows and neither shrinks, so no detail is lost.
         if max(pixel_aspect, 1 / pixel_aspect) <= min(_MAX_STRETCH, MAX_PIXELS / (width * height)):
             stretched = round(width * max(1, pixel_aspect)), round(height / min(1, pixel_aspect))
-        # The matrix takes (x, y) to (ax + cy, bx + dy).
-        matrix = SideDataContainer(frame).get("DISPLAYMATRIX")
+        # Not `frame.side_data`: in older PyAV, that ties the frame's memory into a cycle.
+        matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
+        # It takes (x, y) to (ax + cy, bx + dy).
         a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
         transposed = abs(b) > abs(a)
         flip = _FLIPS.get((c < 0, b < 0) if transposed else (a < 0, d < 0))
@@ -93,5 +94,5 @@ class VideoShot(Shot):
         rows.flags.writeable = False  # the decoder predicts later frames from this memory
         return to_grey(self._display.show(rows[: frame.height, : frame.width]), scale, limited_range=limited)
 
-    def colour(self) -> Image:
+    def colour(self, enough_px: int | None = None) -> Image:
         return self._display.show(cast(Image, self._frame.to_ndarray(format="bgr24", threads=1)))

@@ -7,9 +7,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import cast
 
-import cv2
 import numpy as np
 import PIL.Image
 from PIL import ExifTags, ImageOps
@@ -23,6 +21,8 @@ _SUFFIXES |= {".gif", ".pgm", ".ppm", ".pnm", ".heic", ".heif"}
 _FILE_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "AVIF", "GIF", "PPM")
 #: Bytes come from any Redis client, so they meet only the two best-tried decoders.
 _BYTES_FORMATS = ("JPEG", "PNG")
+#: Pillow hands pixels over by copying them several times, which costs little while they fit the CPU's cache.
+_STRIP_PIXELS = 2**17
 
 # MAX_PIXELS takes the place of Pillow's own limit, which warns about a 100-megapixel phone's pictures.
 PIL.Image.MAX_IMAGE_PIXELS = None
@@ -36,6 +36,7 @@ class Picture(Shot):
     def __init__(self, picture: Path | str | bytes) -> None:
         self._picture = picture
         self._luma: Image | None = None
+        self._colour: Image | None = None
         self.source = "image" if isinstance(picture, bytes) else path_label(picture)
         with self._open() as image:
             self.codec = str(image.format).lower()
@@ -55,22 +56,21 @@ class Picture(Shot):
             self.size = self._luma.shape[1], self._luma.shape[0]
         return to_grey(self._luma, scale)
 
-    def colour(self) -> Image:
-        pixels = self._decode("RGB")
-        order = cv2.COLOR_GRAY2BGR if pixels.ndim == 2 else cv2.COLOR_RGB2BGR
-        return cast(Image, cv2.cvtColor(pixels, order))
+    def colour(self, enough_px: int | None = None) -> Image:
+        """At full size it is decoded once, and every caller gets the same array."""
+        if self._colour is None:
+            if enough_px:
+                return self._decode("RGB", enough_px / max(self.size))
+            self._colour = self._decode("RGB")
+            self.size = self._colour.shape[1], self._colour.shape[0]
+        return self._colour
 
     def _decode(self, mode: str, scale: float = 1.0) -> Image:
         with self._open() as image:
             # Also, a JPEG's luma comes out without its colour ever being decoded.
             image.draft(mode, (max(1, int(image.width * scale)), max(1, int(image.height * scale))))
             ImageOps.exif_transpose(image, in_place=True)
-            if image.mode == "F":  # floating-point grey runs from 0 to 1, or else to 255
-                pixels = np.nan_to_num(np.asarray(image))
-                return np.asarray(np.clip(pixels * 255 if pixels.max() <= 1 else pixels, 0, 255), np.uint8)
-            if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip
-                return np.asarray(np.asarray(image) >> 8, np.uint8)
-            return np.asarray(image if image.mode == mode else image.convert(mode))
+            return _to_array(_in_8_bits(image), mode)
 
     @contextmanager
     def _open(self) -> Iterator[PIL.Image.Image]:
@@ -91,6 +91,30 @@ class Picture(Shot):
         except (OSError, ValueError, SyntaxError, EOFError) as error:  # Pillow's decoders raise all of these
             reason = getattr(error, "strerror", None) or f"a damaged picture: {error}"
             raise SourceError(f"{self.source}: {reason}") from None
+
+
+def _in_8_bits(image: PIL.Image.Image) -> PIL.Image.Image:
+    """Deeper grey is scaled here, since `convert` would clip it."""
+    if image.mode == "F":  # floating-point grey runs from 0 to 1, or else to 255
+        pixels = np.nan_to_num(np.asarray(image))
+        pixels = np.clip(pixels * 255 if pixels.max() <= 1 else pixels, 0, 255)
+    elif image.mode.startswith("I"):
+        pixels = np.asarray(image) >> 8
+    else:
+        return image
+    return PIL.Image.fromarray(pixels.astype(np.uint8))
+
+
+def _to_array(image: PIL.Image.Image, mode: str) -> Image:
+    """Grey for the mode L, and BGR for RGB."""
+    (width, height), (order, depth) = image.size, ("L", ()) if mode == "L" else ("BGR", (3,))
+    pixels = np.empty((height, width, *depth), np.uint8)
+    rows = max(1, _STRIP_PIXELS // width)
+    for top in range(0, height, rows):
+        strip = image.crop((0, top, width, min(height, top + rows))) if rows < height else image
+        content = (strip if strip.mode == mode else strip.convert(mode)).tobytes("raw", order)
+        pixels[top : top + rows] = np.frombuffer(content, np.uint8).reshape(-1, width, *depth)
+    return pixels
 
 
 def is_picture(path: Path | str) -> bool:

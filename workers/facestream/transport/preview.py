@@ -52,8 +52,11 @@ class Previews:
         self._polled_at = -_POLL_SECONDS
         self._stored_at: dict[str, float] = {}
 
-    def offer(self, camera: str, epoch: int, number: int, colour: Callable[[], Image]) -> bool:
-        """Feed's part: store this frame's picture if it is wanted, and say whether it was."""
+    def offer(self, camera: str, epoch: int, number: int, colour: Callable[..., Image]) -> bool:
+        """Feed's part: store this frame's picture if it is wanted, and say whether it was.
+
+        `colour` is told the longer side that is enough: a JPEG is decoded far sooner at a part of its size.
+        """
         now = time.monotonic()
         if now - self._polled_at >= _POLL_SECONDS:
             self._polled_at = now
@@ -62,7 +65,7 @@ class Previews:
         if size is None or now - self._stored_at.get(camera, 0) < size.interval_seconds:
             return False
         self._stored_at[camera] = now
-        picture = colour()
+        picture = colour(size.long_side_px)
         picture = resize(picture, min(1.0, size.long_side_px / max(picture.shape[:2])))
         _, jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])
         return self._store(self._key("picture", epoch, number, camera), jpeg.tobytes())
