@@ -8,7 +8,7 @@ from facestream.sinks.annotated import Drawings
 from facestream.sinks.drawing import annotate
 from facestream.sources import read
 from facestream.stages.messages import Face
-from tests.support.media import difference, jpeg, scene, write_video
+from tests.support.media import difference, ffmpeg, jpeg, scene, write_video
 
 FACES = [Face((60, 70, 50, 60), 0.9, 1)]
 
@@ -41,6 +41,14 @@ def test_inputs_of_one_name_get_their_own_outputs(photos, tmp_path):
     assert difference(cv2.imread(str(written[0])), annotate(scene(), FACES)) < 3
 
 
+def test_each_of_many_folders_is_mirrored_and_repeated_names_are_numbered(tmp_path):
+    for name in "abc":
+        (tmp_path / name / "day").mkdir(parents=True)
+    drawings = Drawings(tmp_path / "out", [tmp_path / name for name in "abc"])
+    written = [drawings.picture(tmp_path / name / "day/1.jpg", scene(), []) for name in "abc"]
+    assert written == [tmp_path / "out/day" / name for name in ("1.jpg", "1-2.jpg", "1-3.jpg")]
+
+
 def test_an_input_is_never_overwritten_by_any_route(photos, tmp_path):
     source = photos / "a.jpg"
     (tmp_path / "link").symlink_to(photos)
@@ -70,6 +78,14 @@ def test_a_video_keeps_its_timing_through_odd_and_changing_sizes(tmp_path):
     shots = list(read(Camera(source=str(tmp_path / "a.mp4"))))
     assert [shot.time for shot in shots] == times
     assert difference(shots[0].colour()[:241, :321], annotate(scene((321, 241)), FACES)) < 4
+
+
+def test_a_video_keeps_its_colours(tmp_path):
+    bars = np.array([[(30, 30, 220), (30, 220, 30), (220, 30, 30), (0, 0, 0), (255, 255, 255)]], np.uint8)
+    with Drawings(tmp_path, ["in/a.avi"]).video("in/a.avi") as video:
+        video.add(cv2.resize(bars, (1280, 720), interpolation=cv2.INTER_NEAREST), [], 0)
+    ffmpeg("-i", tmp_path / "a.mp4", tmp_path / "shown.png")
+    assert np.abs(cv2.imread(str(tmp_path / "shown.png"))[360, 128::256] - bars.astype(int)).max() <= 4
 
 
 def test_detect_draws_the_faces_that_it_prints(facestream, photos, tmp_path):

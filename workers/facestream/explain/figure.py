@@ -14,6 +14,7 @@ from facestream.stages.messages import Changes, Face
 
 _PANEL_PX = 480
 _CAPTION_PX = 22
+_GAP_PX = 6
 _PASSED, _FAILED, _CHANGED, _SEARCHED = (90, 230, 70), (80, 80, 255), (0, 170, 255), (255, 200, 60)
 _TITLES = {"coarse": "30x30 scan", "first": "first 20x20", "second": "second 20x20", "judge": "judge"}
 #: Scores are written beside this many windows that passed, and as many near misses.
@@ -25,7 +26,7 @@ def picture_figure(picture: Image, record: Record, scales: Sequence[float], face
     zoom = _PANEL_PX / max(picture.shape[:2])
     base = resize(picture, zoom)
     looks = {look.network: look for look in record.looks}
-    levels = [resize(picture, zoom * scale / scales[0]) for scale in scales]
+    levels = [resize(base, scale / scales[0]).copy() for scale in scales]
     for window in looks["coarse"].windows if "coarse" in looks else []:
         index = int(np.abs(np.log(np.array(scales) * window.side / face_px)).argmin())
         _square(levels[index], window, zoom * scales[index] / scales[0], _CHANGED)
@@ -44,8 +45,8 @@ def frame_figure(picture: Image, record: Record, changes: Changes) -> Image:
     base = resize(picture, zoom)
     changed = base.copy()
     for packed, colour in (changes.moved, _CHANGED), (changes.searched, _SEARCHED):
-        marks = cv2.resize(tiles.unpack(packed, changes.frame.size), base.shape[1::-1], interpolation=0) > 0
-        changed[marks] = base[marks] // 2 + np.array(colour, np.uint8) // 2
+        marks = cv2.resize(tiles.unpack(packed, changes.frame.size), base.shape[1::-1], interpolation=0)
+        cv2.add(base // 2, np.array(colour) // 2, changed, marks)
     if record.searched:
         left, top, right, bottom = (round(edge * zoom) for edge in record.searched)
         cv2.rectangle(changed, (left, top), (right - 1, bottom - 1), _SEARCHED, 1)
@@ -104,8 +105,13 @@ def _write(panel: Image, text: str, at: tuple[int, int], colour: tuple[int, ...]
 
 def _beside(panels: Sequence[Image]) -> Image:
     height = max(len(panel) for panel in panels)
-    return np.hstack([np.pad(panel, ((0, height - len(panel)), (0, 6), (0, 0))) for panel in panels])
+    return cast(Image, cv2.hconcat([_padded(panel, height - len(panel), _GAP_PX) for panel in panels]))
 
 
 def _above(rows: Sequence[Image]) -> Image:
-    return np.ascontiguousarray(_beside([row.swapaxes(0, 1) for row in rows]).swapaxes(0, 1))
+    width = max(row.shape[1] for row in rows)
+    return cast(Image, cv2.vconcat([_padded(row, _GAP_PX, width - row.shape[1]) for row in rows]))
+
+
+def _padded(panel: Image, below_px: int, right_px: int) -> Image:
+    return cast(Image, cv2.copyMakeBorder(panel, 0, below_px, 0, right_px, cv2.BORDER_CONSTANT))

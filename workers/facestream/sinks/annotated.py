@@ -1,5 +1,6 @@
 """The pictures and videos that `detect --draw` writes."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,11 +26,13 @@ class Drawings:
     def __init__(self, out: Path, inputs: Sequence[Path | str], option: str = "--draw") -> None:
         self._out, self._named = out, f"{option} {out}"
         paths = [Path(path) for path in inputs]
-        self._folders = [path for path in paths if path.is_dir()]
+        self._folders = {path for path in paths if path.is_dir()}
+        self._resolved_folders = {folder.resolve() for folder in self._folders}
         links = [path for folder in self._folders for path in folder.rglob("*") if path.is_symlink()]
         self._inputs = {_identity(path) for path in paths + links} - {None}
         self._is_new = not out.exists()  # and so holds no input, wherever it lies
         self._written: set[str] = set()
+        self._repeats: Counter[Path] = Counter()
         file_name = out.suffix.lower() in _PICTURE_SUFFIXES + _VIDEO_SUFFIXES and not out.is_dir()
         self._single = file_name and option == "--draw"  # --explain writes several files for one input
         if self._single and (len(paths) > 1 or self._folders):
@@ -63,15 +66,15 @@ class Drawings:
             if self._out.suffix.lower() not in suffixes:
                 raise SettingError(f"{self._named}: for {source} it should end in {', '.join(suffixes)}")
             return self._out
-        inside = next((source.relative_to(top) for top in self._folders if source.is_relative_to(top)), None)
-        first = self._out / (inside or source.name)
+        top = next((folder for folder in reversed(source.parents) if folder in self._folders), source.parent)
+        first = self._out / source.relative_to(top)
         if first.suffix.lower() not in suffixes:
             first = first.with_suffix(suffixes[0])
-        target, copies = first, 1
+        target = first
         # Folded, because on macOS A.jpg and a.jpg are one file.
         while str(target).casefold() in self._written:
-            copies += 1
-            target = first.with_stem(f"{first.stem}-{copies}")
+            self._repeats[first] += 1
+            target = first.with_stem(f"{first.stem}-{self._repeats[first] + 1}")
         self._written.add(str(target).casefold())
         self._protect(target, source)
         return target
@@ -80,9 +83,11 @@ class Drawings:
         identity = _identity(target)
         if identity and (identity in self._inputs or (source and identity == _identity(source))):
             raise SettingError(f"{self._named}: would overwrite the input {target}; name another place")
+        if self._is_new:
+            return
         # A link at the target itself is replaced, so only where its folder leads matters.
         folder = (target if target.is_dir() else target.parent).resolve()
-        if not self._is_new and any(folder.is_relative_to(top.resolve()) for top in self._folders):
+        if not self._resolved_folders.isdisjoint((folder, *folder.parents)):
             raise SettingError(
                 f"{self._named}: lies among the inputs; name a new folder, or one outside them"
             )

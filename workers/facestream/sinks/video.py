@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
+from typing import cast
 
 import av
-import numpy as np
+import cv2
 from av.container import OutputContainer
-from av.video.reformatter import ColorRange, Colorspace
+from av.video.reformatter import ColorRange
 from av.video.stream import VideoStream
 
 from facestream.detector.grey import Image
@@ -17,6 +18,8 @@ from facestream.sinks.drawing import annotate
 from facestream.stages.messages import Face
 
 _TICKS_A_SECOND = 90_000
+#: FFmpeg's number for the colour matrix that OpenCV uses.
+_BT_601 = 6
 
 
 class VideoWriter:
@@ -28,19 +31,15 @@ class VideoWriter:
         self._tick = -1
 
     def add(self, picture: Image, faces: Sequence[Face], seconds: float) -> None:
-        drawn = annotate(picture, faces)
+        drawn = annotate(picture, faces) if faces else picture
         height, width = drawn.shape[:2]
         if height % 2 or width % 2:  # H.264's colour comes in blocks of 2x2
-            drawn = np.pad(drawn, ((0, height % 2), (0, width % 2), (0, 0)), mode="edge")
+            drawn = cast(Image, cv2.copyMakeBorder(drawn, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE))
         with self._errors():
             container, stream = self._output = self._output or self._open(drawn.shape[1], drawn.shape[0])
-            frame = av.VideoFrame.from_numpy_buffer(drawn, format="bgr24").reformat(
-                stream.width,
-                stream.height,
-                "yuv420p",
-                dst_colorspace=Colorspace.ITU709,
-                dst_color_range=ColorRange.MPEG,
-            )
+            # OpenCV converts three times as fast as FFmpeg. The encoder scales a frame of another size.
+            planes = cast(Image, cv2.cvtColor(drawn, cv2.COLOR_BGR2YUV_I420))
+            frame = av.VideoFrame.from_numpy_buffer(planes, format="yuv420p")
             frame.pts = self._tick = max(self._tick + 1, round(seconds * _TICKS_A_SECOND))
             frame.time_base = Fraction(1, _TICKS_A_SECOND)
             container.mux(stream.encode(frame))
@@ -58,7 +57,7 @@ class VideoWriter:
         assert isinstance(stream, VideoStream)
         stream.width, stream.height = width, height
         stream.codec_context.time_base = Fraction(1, _TICKS_A_SECOND)
-        stream.codec_context.colorspace = Colorspace.ITU709
+        stream.codec_context.colorspace, stream.codec_context.color_range = _BT_601, ColorRange.MPEG
         return container, stream
 
     @contextmanager
