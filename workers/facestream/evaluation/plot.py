@@ -13,10 +13,8 @@ def plot_curves(curves: Mapping[str, Curve], threshold: float, path: Path) -> No
     figure = Figure(figsize=(7, 4.5), layout="constrained")
     axes = figure.add_subplot(xlabel="False detections", ylabel="Recall, %", ylim=(0, 100), xscale="symlog")
     for name, curve in curves.items():
-        counts = range(len(curve.false_scores) + 1)
-        (line,) = axes.step(
-            counts, [100 * curve.recall_at(count) for count in counts], where="post", label=name
-        )
+        recalls = 100 * curve.recalls()
+        (line,) = axes.step(range(len(recalls)), recalls, where="post", label=name)
         axes.plot(
             curve.false_above(threshold), 100 * curve.recall_above(threshold), "o", color=line.get_color()
         )

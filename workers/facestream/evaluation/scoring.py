@@ -11,16 +11,20 @@ from facestream.detector.spots import SCORE, SIDE
 
 FALSE, IGNORED = -1, -2
 
+_REACH_SIDES = 0.4
+_RATIO = 1.8
+
 
 def distances(spots: Floats, faces: Floats) -> Floats:
     """N x M distances between centres."""
-    return np.asarray(np.hypot(*np.moveaxis(spots[:, None, :2] - faces[None, :, :2], 2, 0)))
+    return _apart(spots[:, None], faces)
 
 
-def fits(spots: Floats, faces: Floats, reach_sides: float = 0.4, ratio: float = 1.8) -> NDArray[np.bool_]:
+def fits(
+    spots: Floats, faces: Floats, reach_sides: float = _REACH_SIDES, ratio: float = _RATIO
+) -> NDArray[np.bool_]:
     """N x M: whether a spot is near enough to a face, in place and size, to count as finding it."""
-    sizes = spots[:, None, SIDE] / faces[None, :, SIDE]
-    return (distances(spots, faces) <= reach_sides * faces[:, SIDE]) & (sizes <= ratio) & (sizes >= 1 / ratio)
+    return _fit(spots[:, None], faces, reach_sides, ratio)
 
 
 def excused(spots: Floats, ignored: Floats) -> NDArray[np.bool_]:
@@ -32,13 +36,36 @@ def excused(spots: Floats, ignored: Floats) -> NDArray[np.bool_]:
 
 def match(spots: Floats, faces: Floats, ignored: Floats) -> NDArray[np.intp]:
     """For each spot, the index of the face that it claims, or FALSE, or IGNORED."""
-    claims = np.where(excused(spots, ignored), IGNORED, FALSE)
-    cost = np.where(fits(spots, faces), distances(spots, faces), np.inf)
-    for spot in np.argsort(-spots[:, SCORE], kind="stable"):
-        if np.isfinite(cost[spot]).any():
-            claims[spot] = cost[spot].argmin()
-            cost[:, claims[spot]] = np.inf
+    claims, claimed = np.full(len(spots), FALSE), set()
+    for spot, face in _pairs(spots, faces):
+        if claims[spot] == FALSE and face not in claimed:
+            claims[spot] = face
+            claimed.add(face)
+    left = claims == FALSE
+    claims[left] = np.where(excused(spots[left], ignored), IGNORED, FALSE)
     return claims
+
+
+def _pairs(spots: Floats, faces: Floats) -> Iterable[tuple[int, int]]:
+    """The indices of spots and faces that fit: the best spot first, and its nearest face first."""
+    # In a crowd, a face is compared only with the spots in its own column.
+    across, reach = np.argsort(spots[:, 0]), _REACH_SIDES * faces[:, SIDE] + 1
+    first, end = np.searchsorted(spots[across, 0], [faces[:, 0] - reach, faces[:, 0] + reach])
+    face = np.repeat(np.arange(len(faces)), end - first)
+    spot = across[np.arange(len(face)) + (end - np.cumsum(end - first))[face]]
+    fitting = _fit(spots[spot], faces[face], _REACH_SIDES, _RATIO)
+    spot, face = spot[fitting], face[fitting]
+    order = np.lexsort((_apart(spots[spot], faces[face]), spot, -spots[spot, SCORE]))
+    return zip(spot[order].tolist(), face[order].tolist(), strict=True)
+
+
+def _apart(spots: Floats, faces: Floats) -> Floats:
+    return np.asarray(np.hypot(spots[..., 0] - faces[:, 0], spots[..., 1] - faces[:, 1]))
+
+
+def _fit(spots: Floats, faces: Floats, reach_sides: float, ratio: float) -> NDArray[np.bool_]:
+    sizes = spots[..., SIDE] / faces[:, SIDE]
+    return (_apart(spots, faces) <= reach_sides * faces[:, SIDE]) & (sizes <= ratio) & (sizes >= 1 / ratio)
 
 
 @dataclass(frozen=True)
@@ -69,6 +96,11 @@ class Curve:
 
     def recall_at(self, false: int) -> float:
         return self.recall_above(self.threshold_at(false))
+
+    def recalls(self) -> NDArray[np.float64]:
+        """`recall_at` every count, from none to all the false detections."""
+        missed = np.searchsorted(np.sort(self.face_scores), np.append(self.false_scores, -np.inf), "right")
+        return (len(self.face_scores) - missed) / max(1, len(self.face_scores))
 
     def recall_above(self, threshold: float) -> float:
         return float((self.face_scores > threshold).sum() / max(1, len(self.face_scores)))
