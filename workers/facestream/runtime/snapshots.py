@@ -13,8 +13,8 @@ log = logging.getLogger(__name__)
 
 def offer(link: Link, camera: str, best: Sequence[tuple[str, Box]], frame_jpeg: bytes) -> None:
     """Pass on the faces of one frame. No snapshot is worth a result, so errors are only logged."""
+    faces = cut(frame_jpeg, [box for _, box in best])
     try:
-        for (track_id, _), face in zip(best, cut(frame_jpeg, [box for _, box in best]), strict=True):
-            snapshots.add(link, camera, track_id, face)
+        snapshots.add(link, camera, zip([track_id for track_id, _ in best], faces, strict=True))
     except TROUBLE as error:
         log.warning("a snapshot of %s was lost: %s", camera, link.explain(error))

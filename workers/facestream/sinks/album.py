@@ -3,6 +3,7 @@
 import hashlib
 import re
 import time
+from collections import OrderedDict
 from urllib.parse import quote
 
 from facestream.config import Snapshots
@@ -18,7 +19,8 @@ class Album:
     def __init__(self, settings: Snapshots) -> None:
         self._settings = settings
         found = sorted((path.stat().st_mtime, path) for path in settings.folder.glob(f"*/*{SUFFIX}"))
-        self._saved_at = {path: seconds for seconds, path in found}  # oldest first
+        # Oldest first. A plain dict finds its first item by stepping over all that were deleted before it.
+        self._saved_at = OrderedDict((path, seconds) for seconds, path in found)
 
     def save(self, camera: str, track_id: str, jpeg: bytes) -> None:
         track = track_id.removeprefix(f"{camera}:").replace(":", "-")

@@ -1,8 +1,9 @@
 """Snapshots on their way from arbitrate to the sink worker that saves them."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from facestream.transport.link import Link
+from facestream.transport.link import Command, Link
 
 #: With no sink worker, the next snapshot trims those older than this, and the stream expires as long after.
 WAIT_SECONDS = 300
@@ -16,10 +17,12 @@ class Waiting(NamedTuple):
     jpeg: bytes
 
 
-def add(link: Link, camera: str, track_id: str, jpeg: bytes) -> None:
+def add(link: Link, camera: str, faces: Iterable[tuple[str, bytes]]) -> None:
+    """One or more tracks' ids, each with its JPEG."""
     key = link.keys.named("snapshots")
-    command = ("XADD", key, "MAXLEN", _MAX_WAITING, "*", "camera", camera, "track", track_id, "jpeg", jpeg)
-    entry_id = link.batch(key, [command, ("EXPIRE", key, WAIT_SECONDS)])[0]
+    command = ("XADD", key, "MAXLEN", _MAX_WAITING, "*", "camera", camera)
+    commands: list[Command] = [(*command, "track", track_id, "jpeg", jpeg) for track_id, jpeg in faces]
+    entry_id = link.batch(key, [*commands, ("EXPIRE", key, WAIT_SECONDS)])[0]
     link.call(key, "XTRIM", key, "MINID", int(entry_id.split(b"-")[0]) - WAIT_SECONDS * 1000)
 
 

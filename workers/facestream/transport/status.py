@@ -1,7 +1,6 @@
 """The whole pipeline at one moment, for `facestream status`, the page and the metrics."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 
 import msgspec
@@ -101,14 +100,15 @@ class Snapshot(Struct, frozen=True):
     wants_sink: bool  # the settings have sinks or snapshots
 
 
-def snapshot(link: Link) -> Snapshot:
+def snapshot(link: Link, areas: dict[str, Areas] | None = None) -> Snapshot:
+    """A caller that asks often keeps `areas` for it: they lie beside each camera's background picture."""
     check_version(link)
     layout = find_layout(link)
     now, reports = read_reports(link)
     key = link.keys.control("settings")
     packed = link.call(key, "HGET", key, "outline")
     outline = msgspec.msgpack.decode(packed, type=Outline) if packed else Outline()
-    cameras = _cameras(link, layout, outline.cameras, now)
+    cameras = _cameras(link, layout, outline.cameras, now, {} if areas is None else areas)
     live = [camera for camera in cameras if camera.live]
     offered, served = sum(camera.received_fps for camera in live), sum(camera.fps for camera in live)
     overload = max(1.0, offered / max(served, offered / _MAX_OVERLOAD)) if offered else 1.0
@@ -177,18 +177,22 @@ def _worker(report: Report) -> WorkerStatus:
     return WorkerStatus(member.stage, member.id, *place, round(report.rate, 1), round(report.utilisation, 3))
 
 
-def _cameras(link: Link, layout: Layout, listed: Sequence[str], now: float) -> list[CameraStatus]:
+def _cameras(
+    link: Link, layout: Layout, listed: Sequence[str], now: float, areas: dict[str, Areas]
+) -> list[CameraStatus]:
     # Tallies first: a frame is then never seen to finish before it is seen to enter.
     tallies = read_tallies(link, layout.shards)
     gates = {name: gate for name, gate in read_gates(link, layout.shards).items() if gate.phase != "removed"}
     for name in listed:
         gates.setdefault(name, Gate())
-    areas: defaultdict[str, Areas] = defaultdict(Areas)
-    for digest, name in {gate.profile: name for name, gate in gates.items() if gate.profile}.items():
-        if profile := read_profile(link, layout.shard(layout.partition(name)), digest):
+    users = {gate.profile: name for name, gate in gates.items() if gate.profile}
+    for digest in areas.keys() - users.keys():
+        del areas[digest]
+    for digest in users.keys() - areas.keys():
+        if profile := read_profile(link, layout.shard(layout.partition(users[digest])), digest):
             areas[digest] = msgspec.json.decode(profile.camera, type=Areas)
     return [
-        _camera(name, gate, tallies.get(name, Tally()), areas[gate.profile], now)
+        _camera(name, gate, tallies.get(name, Tally()), areas.get(gate.profile) or Areas(), now)
         for name, gate in sorted(gates.items())
     ]
 

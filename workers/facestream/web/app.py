@@ -18,7 +18,7 @@ from starlette.types import ASGIApp
 from facestream.errors import FacestreamError, SettingError
 from facestream.transport import public
 from facestream.transport.link import TROUBLE, Link
-from facestream.transport.status import Snapshot, snapshot
+from facestream.transport.status import Areas, Snapshot, snapshot
 from facestream.web.exporter import Exporter, targets
 from facestream.web.guard import Guard
 
@@ -51,13 +51,14 @@ class _Site:
         self._link = link
         self._lock = threading.Lock()
         self._latest: tuple[float, Snapshot | Exception] | None = None
+        self._areas: dict[str, Areas] = {}
 
     def snapshot(self) -> Snapshot:
         with self._lock:
             if self._latest is None or time.monotonic() - self._latest[0] > _SNAPSHOT_SECONDS:
                 outcome: Snapshot | Exception
                 try:
-                    outcome = snapshot(self._link)
+                    outcome = snapshot(self._link, self._areas)
                 except TROUBLE as error:
                     # Remembered too, or requests would queue up to wait for a frozen server in turn.
                     outcome = error
