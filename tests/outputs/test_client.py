@@ -137,3 +137,9 @@ def test_watch_tails_one_cameras_events_or_replays_results(facestream, redis_url
     watcher = facestream("watch", "results", "--after", "0", "--count", "1", "--redis", redis_url)
     assert watcher.wait(30) == 0
     assert watcher.lines() == [{"camera": "door", "frame": 7, "stream_id": entry}]
+
+
+def test_the_client_loads_neither_settings_nor_image_libraries():
+    code = "import sys; from facestream import Client; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"redis", "pydantic", "yaml", "numpy"}.intersection(loaded) == {"redis"}

@@ -1,13 +1,14 @@
 """Sending pictures to a running pipeline, and reading what it finds."""
 
-import json
 import math
 import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Self
 
-from facestream.config import check_name
+import msgspec
+
 from facestream.errors import SourceError
+from facestream.names import check_name
 from facestream.transport import public
 from facestream.transport.link import TROUBLE, connect
 
@@ -105,7 +106,7 @@ class Client:
             for entry in entries:
                 position = self._positions[key, camera] = entry.id
                 if camera in (None, entry.camera):
-                    yield json.loads(entry.json) | {"stream_id": entry.id}
+                    yield msgspec.json.decode(entry.json) | {"stream_id": entry.id}
                     more, deadline = True, _deadline(timeout)
             if not more and time.monotonic() >= deadline:
                 return

@@ -1,5 +1,6 @@
 """The `facestream` command. Each subcommand is one module, which imports its libraries only when it runs."""
 
+import gc
 import importlib
 import os
 import sys
@@ -72,4 +73,6 @@ def main() -> None:
     except BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = 141
+    # Else Python, as it exits, searches every library's objects for cycles: a sixth of a short command.
+    gc.freeze()
     sys.exit(code)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from facestream.cli import detection
+from facestream.cli import detection, options
 from facestream.errors import SourceError
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ def detect(
     overlap_skipping: detection.OverlapSkipping = None,
 ) -> None:
     """Find faces without Redis, and print a line of JSON for each picture or frame."""
+    options.limit_threads()
     import msgspec
 
     settings = detection.settings_from(config, camera, context.params).with_sources(paths)
@@ -51,13 +52,10 @@ class _Job:
     """One bad input is reported, and costs the others nothing."""
 
     def __init__(self, settings: "Config", paths: list[str], draw: Path | None, explain: Path | None) -> None:
-        import cv2
-
         from facestream.detector.cascade import Cascade
         from facestream.explain.explainer import Explainer
         from facestream.sinks.annotated import Drawings
 
-        cv2.setNumThreads(1)
         self.failed = False
         self._cascade = Cascade(settings.detector)
         self._drawings = Drawings(draw, paths) if draw else None

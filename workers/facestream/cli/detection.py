@@ -45,7 +45,7 @@ def settings_from(file: Path | None, camera: str | None, options: dict[str, Any]
     from facestream.config import Camera, Config, load, validated
     from facestream.detector.settings import Method
 
-    config = load(file) if file else Config()
+    config = load(file) if file else Config.model_construct()
     if camera is not None and camera not in config.cameras:
         raise SettingError(
             f"--camera: no camera is called {camera!r} in {file or 'the settings; give --config'}"

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from facestream.cli import detection
+from facestream.cli import detection, options
 from facestream.errors import SettingError, SourceError
 
 
@@ -38,6 +38,7 @@ def evaluate(
     overlap_skipping: detection.OverlapSkipping = None,
 ) -> None:
     """Measure recall and false detections on labelled pictures and clips."""
+    options.limit_threads()
     from facestream.detector.cascade import Cascade
     from facestream.evaluation.clips import ClipScore
     from facestream.evaluation.datasets import ANNOTATIONS, find_clips

@@ -63,21 +63,25 @@ SiteOption = Annotated[
 
 
 def key_prefix(prefix: str | None, config: "Config | None") -> str:
+    from facestream.transport.keys import DEFAULT_PREFIX
+
+    if prefix is None:
+        return config.redis.prefix if config else DEFAULT_PREFIX
     from facestream.config import validated
     from facestream.config.pipeline import Redis
 
-    return (
-        validated(Redis, prefix=prefix) if prefix is not None else config.redis if config else Redis()
-    ).prefix
+    return validated(Redis, prefix=prefix).prefix
 
 
 def address(redis: str | None, prefix: str | None, config: "Config | Path | None") -> tuple[str, str]:
     """The pipeline's URL and key prefix: from the options, the configuration, or a `run` on this host."""
-    from facestream.config import load
     from facestream.runtime.private_server import find_url
 
-    settings = load(config) if isinstance(config, Path) else config
-    return redis or (settings and settings.redis.url) or find_url(), key_prefix(prefix, settings)
+    if isinstance(config, Path):
+        from facestream.config import load
+
+        config = load(config)
+    return redis or (config and config.redis.url) or find_url(), key_prefix(prefix, config)
 
 
 def parse_replicas(words: list[str]) -> dict[str, int]:

@@ -10,11 +10,12 @@ from typing import Annotated, Literal, Self
 from pydantic import Field
 
 from facestream.config.camera import Camera, accept_source, source_kind
-from facestream.config.section import MAX_NAME_CHARACTERS, UNPRINTABLE, Name, Section, check_name
+from facestream.config.section import Name, Section
 from facestream.config.sinks import Sink, Snapshots
 from facestream.config.urls import redact
 from facestream.detector.settings import Method
 from facestream.errors import SettingError
+from facestream.names import MAX_NAME_CHARACTERS, UNPRINTABLE, check_name
 
 VERSION = 1
 
@@ -64,19 +65,21 @@ class Limits(Section):
 class Config(Section):
     """A facestream pipeline."""
 
+    # Sections' defaults are constructed, since validating them would make every import build their schemas.
     version: int = Field(default=VERSION, ge=1, le=VERSION, description="The version of this format.")
     cameras: dict[Name, Camera] = Field(default={}, description="Cameras by name.")
     defaults: Camera = Field(
-        default=Camera(), description="Settings for every camera, also those that appear by XADD."
+        default=Camera.model_construct(),
+        description="Settings for every camera, also those that appear by XADD.",
     )
     detector: Method = Field(default=Method(), description="The networks, and how they are run.")
     sinks: dict[Name, Sink] = Field(default={}, description="Outputs by name.")
-    snapshots: Snapshots = Field(default=Snapshots(), description="Where snapshots are kept.")
+    snapshots: Snapshots = Field(default=Snapshots.model_construct(), description="Where snapshots are kept.")
     replicas: dict[
         Literal["feed", "difference", "scan", "verify", "arbitrate"], Annotated[int, Field(ge=0, le=256)]
     ] = Field(default={}, description="How many workers of each stage `run` starts; by default one.")
-    redis: Redis = Field(default=Redis(), description="The Redis server.")
-    limits: Limits = Field(default=Limits(), description="Bounds on memory and delay.")
+    redis: Redis = Field(default=Redis.model_construct(), description="The Redis server.")
+    limits: Limits = Field(default=Limits.model_construct(), description="Bounds on memory and delay.")
 
     def camera(self, name: str) -> Camera:
         return self.cameras.get(name, self.defaults)

@@ -1,7 +1,6 @@
 """What every part of the settings shares: strict keys, names, and errors of one line."""
 
 import difflib
-import re
 from collections.abc import Iterable
 from typing import Annotated, Any, TypeVar
 
@@ -9,9 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
 from facestream.errors import SettingError
-
-MAX_NAME_CHARACTERS = 100
-UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+from facestream.names import check_name
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -21,13 +18,6 @@ class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, hide_input_in_errors=True, allow_inf_nan=False, defer_build=True
     )
-
-
-def check_name(name: str) -> str:
-    """Return the name of a camera, zone or sink, if it is one."""
-    if not name.strip() or len(name) > MAX_NAME_CHARACTERS or UNPRINTABLE.search(name):
-        raise SettingError(f"a name has 1 to {MAX_NAME_CHARACTERS} printable characters")
-    return name
 
 
 Name = Annotated[str, AfterValidator(check_name)]
