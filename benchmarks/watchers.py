@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from facestream.config import Camera
-from facestream.detector.grey import Image, analysis_scale, to_grey
+from facestream.detector.grey import Image, analysis_scale, scaled_size, to_grey
 from facestream.detector.spots import as_spots, from_boxes
 from facestream.stages import tiles
 from facestream.stages.chain import Chain
@@ -26,8 +26,7 @@ class Decoded:
     def size(self):
         return self.luma.shape[::-1]
 
-    def stored(self, camera):
-        scale = analysis_scale(camera.min_face_px(self.size[1], live=False))
+    def grey(self, scale):
         return to_grey(self.luma, scale, limited_range=True)
 
 
@@ -37,8 +36,7 @@ class Ours:
         self.entered = 0
 
     def see(self, frame):
-        grey = frame.stored(self._chain.camera)
-        _, outcome = self._chain.step(grey, "clip", frame.index, frame.time, frame.size)
+        _, outcome = self._chain.step(frame.grey, "clip", frame.index, frame.time, frame.size)
         self.entered += sum(event.type == "face_entered" for event in outcome.events)
         return [(*face.box, face.score) for face in outcome.result.faces]
 
@@ -64,13 +62,14 @@ class PeerB:
         self._held = np.empty((0, 5))
 
     def see(self, frame):
-        grey = frame.stored(self._camera)
-        size = grey.shape[::-1]
+        shrink = analysis_scale(self._camera.min_face_px(frame.size[1], live=False))
+        size = scaled_size(*frame.size, shrink)
         message = Frame("clip", 0, frame.index, "clip", frame.index, frame.time, 0, False, frame.size, size)
-        changes = self._differencer.step(message, lambda top, bottom: grey[top:bottom])
+        changes = self._differencer.step(message, lambda top, bottom: frame.grey(shrink)[top:bottom])
         if changes.region is not None:
             scale = frame.size[0] / size[0]
-            stale = tiles.marked_share(tiles.unpack(changes.searched, size), to_spots(self._held) / scale) > 0
+            searched = tiles.unpack(changes.searched, size)
+            stale = [tiles.under(searched, *spot[:3]).any() for spot in to_spots(self._held) / scale]
             # A face that changed in part is searched whole, or the crop would cut it.
             x, y, width, height = self._held[stale, :4].T
             left, top, right, bottom = (edge * scale for edge in changes.region)

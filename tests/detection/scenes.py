@@ -49,12 +49,14 @@ class Film:
         self.camera, self.cascade = Camera(**settings), Cascade(method or Method())
         self.differencer, self.state = Differencer(self.camera, background), CameraState()
         self.epoch = self.number = 0
+        self.read = set()  # the numbers of the frames whose pixels any stage asked for
         self.changes, self.results, self.events, self.best = [], [], [], []
 
-    def show(self, picture, frames=1, **fields):
+    def show(self, picture, frames=1, follow=True, **fields):
         grey = to_grey(picture, 0.5)
 
         def rows(top, bottom):
+            self.read.add(self.number)
             return grey[top:bottom]
 
         for _ in range(frames):
@@ -66,7 +68,7 @@ class Film:
             verdicts = verify(
                 scan(self.changes[-1], rows, self.camera, self.cascade), rows, self.camera, self.cascade
             )
-            outcome = arbitrate(self.state, verdicts, rows, self.camera, self.cascade)
+            outcome = arbitrate(self.state, verdicts, rows if follow else None, self.camera, self.cascade)
             self.results.append(outcome.result)
             self.events += outcome.events
             self.best += outcome.best

@@ -89,7 +89,7 @@ def test_explain_says_which_stage_lost_a_face_and_at_what_score(facestream, pict
     assert abs(best["x"] - FACE[0]) < 10
     assert any(window["score"] < look["needed"] for look in looks for window in look["windows"])
     records = [json.loads(line) for line in (out / "door.mp4.jsonl").read_text().splitlines()]
-    assert [record["frame"] for record in records if "searched" in record] == [0, 9]
+    assert [record["frame"] for record in records if "searched" in record] == [0, 6]
     assert abs(records[5]["looks"][0]["windows"][0]["x"] - 220) < 10
 
 

@@ -8,8 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from facestream.detector.arbitration import eliminate_overlaps, outside_larger, threshold_neighbours
+from facestream.detector.cascade import Cascade
 from facestream.detector.grey import resize, to_grey
 from facestream.detector.pyramid import Pyramid
+from facestream.detector.settings import Method
 from facestream.detector.spots import as_spots
 from facestream.evaluation.scoring import FALSE, IGNORED, Curve, match
 from facestream.stages import tiles
@@ -100,3 +102,11 @@ def test_among_equal_scores_false_boxes_come_first():
     for spots in itertools.permutations([(50, 50, 20, 0.5), (150, 50, 20, 0.5)]):
         curve = Curve.of([(as_spots(spots), as_spots([(50, 50, 20, 0)]), as_spots())])
         assert (curve.recall_at(0), curve.recall_at(1)) == (0, 1)
+
+
+def test_a_near_miss_hides_no_face_inside_it(monkeypatch):
+    cascade, spots = Cascade(Method()), as_spots([(50, 50, 60, 0.2), (55, 50, 25, 6)])
+    monkeypatch.setattr(cascade, "_decide", lambda pyramid, wave, lenience: wave)
+    pyramid = Pyramid(np.zeros((100, 100), np.uint8))
+    assert cascade.verify(pyramid, spots, 12, threshold=0.4, margin=2)[:, 2].tolist() == [60, 25]
+    assert cascade.verify(pyramid, spots, 12, threshold=0.1)[:, 2].tolist() == [60]

@@ -5,6 +5,7 @@ import msgspec
 import numpy as np
 import pytest
 
+from facestream.config import Camera
 from facestream.detector.settings import Method
 from facestream.stages.arbitrate import CameraState, close
 from facestream.stages.difference import Differencer
@@ -12,6 +13,13 @@ from tests.detection.scenes import Film, is_at, scene
 
 FACE = 200, 130, 56
 LEFT_HALF = (0, 0), (0.5, 0), (0.5, 1), (0, 1)
+
+
+def veiled(x=FACE[0]):
+    """FACE with its chin painted over, which lowers its score to about 0.8."""
+    picture = scene(FACE)
+    picture[138:170, 185:240] = 150
+    return np.roll(picture, x - FACE[0], axis=1)
 
 
 def walk(film, start, end, step=10):
@@ -76,7 +84,7 @@ def test_a_restless_scene_is_searched_no_more_often_than_the_interval(nuisance):
         else:
             picture = np.roll(picture, random.integers(-4, 5, 2), axis=(0, 1))
         film.show(picture)
-    assert film.searches() <= (2 if nuisance == "noise" else 15)
+    assert film.searches() <= (2 if nuisance == "noise" else 20)
     assert film.happened() == []
     if nuisance == "clock":
         assert sum(changes.region[3] > 50 for changes in film.changes if changes.region) == 2
@@ -84,9 +92,10 @@ def test_a_restless_scene_is_searched_no_more_often_than_the_interval(nuisance):
 
 def test_a_face_like_texture_lit_once_leaves_no_track_and_no_event():
     film = Film()
-    film.show(scene(), 8)
+    film.show(scene(), 9)
     assert film.show(scene(FACE))
-    assert not film.show(scene())
+    film.show(scene(), 4)
+    assert not any(result.faces for result in film.results[10:])
     assert film.state.tracks == []
     assert film.happened() == []
 
@@ -187,7 +196,7 @@ def test_with_differencing_off_every_search_is_whole():
 def test_stills_sent_with_an_id_each_get_their_own_faces():
     film = Film()
     for faces in [FACE], [], [(380, 100, 40), (90, 150, 60)], [FACE], [FACE], [FACE], []:
-        found = film.show(scene(*faces), echo={"id": "x", "entry": "1-0"})
+        found = film.show(scene(*faces), echo={"id": "x", "entry": "1-0"}, is_picture=True)
         assert len(found) == len(faces)
         assert all(any(is_at(face.box, *place) for face in found) for place in faces)
 
@@ -210,3 +219,83 @@ def test_a_differencer_restored_from_anothers_memory_goes_on_as_that_one_would()
         saved, handed_on.differencer = handed_on.differencer.save(), Differencer(handed_on.camera)
         handed_on.differencer.restore(saved)
     assert handed_on.changes == steady.changes
+
+
+def test_a_frame_with_no_track_and_no_search_due_is_never_read():
+    film = Film()
+    film.show(scene(), 9)
+    assert film.read == {0, 3, 6}
+
+
+def test_a_dark_face_is_followed_as_closely_as_a_bright_one():
+    film = Film()
+    for x in range(100, 300, 4):
+        (face,) = film.show(scene((x, 130, 56)) // 5)
+        assert abs(face.box[0] + face.box[2] / 2 - x) < 10
+
+
+def test_a_near_miss_is_in_no_result_and_is_followed_until_it_clears_before_the_next_search():
+    # This threshold lies between the scores of the veiled face and the bare one.
+    film = Film(threshold=0.9)
+    assert not film.show(veiled())
+    assert [track.is_suspect for track in film.state.tracks] == [True]
+    (face,) = film.show(scene((208, 130, 56)))
+    assert (face.track, film.searches()) == (1, 1)
+
+
+def test_a_near_miss_that_never_clears_is_forgotten():
+    film = Film(threshold=0.9)
+    film.show(veiled(), 8)
+    assert (film.tracks(), film.state.tracks, film.state.next_track) == (set(), [], 1)
+
+
+def test_video_needs_a_higher_score_than_a_still_unless_one_threshold_is_given():
+    assert (Camera().picture_threshold, Camera().video_threshold) == (0.5, 0.6)
+    assert (Camera(threshold=0.3).picture_threshold, Camera(threshold=0.3).video_threshold) == (0.3, 0.3)
+
+
+def test_a_face_that_comes_back_as_a_near_miss_keeps_its_track():
+    film = Film(threshold=0.9)
+    film.show(scene(FACE), 10)
+    film.show(scene(), 8)
+    film.show(veiled(262))
+    assert [track.is_suspect for track in film.state.tracks] == [False, True]
+    film.show(scene((270, 130, 56)), 30)
+    assert (film.tracks(), film.happened()) == ({1}, ["face_entered"])
+
+
+def test_a_still_face_that_is_narrowly_missed_once_is_looked_at_again():
+    film = Film()
+    film.show(scene(FACE), 10)
+    film.state.tracks[0].miss(0.1)
+    assert film.show(scene(FACE))
+    film.show(scene(FACE), 50)
+    assert film.happened() == ["face_entered"]
+
+
+def test_a_still_gets_no_credit_for_the_face_in_the_one_before():
+    film, still = Film(threshold=0.9), {"echo": {"id": "x", "entry": "1-0"}, "is_picture": True}
+    assert film.show(scene(FACE), 4, **still)
+    assert not film.show(veiled(), **still)
+
+
+@pytest.mark.parametrize("method", [{"merge_count": 2}, {"scan": "region"}, {"arbitration": "or"}])
+def test_a_near_miss_is_not_followed_where_one_look_does_not_make_a_face(method):
+    film = Film(method=Method(**method), threshold=0.99)
+    for picture in veiled(), scene(FACE):
+        film.epoch += 1
+        film.show(picture)
+        assert not any(track.is_suspect for track in film.state.tracks)
+
+
+def test_without_pixels_to_follow_on_a_track_is_kept():
+    film = Film()
+    film.show(scene(FACE), 10)
+    (face,) = film.show(scene(FACE), 25, follow=False)
+    assert face.track == 1
+
+
+def test_what_is_stored_of_a_large_face_is_no_picture():
+    film = Film()
+    film.show(scene((240, 130, 150)), 3)
+    assert [len(track.patch) for track in film.state.tracks] == [36]

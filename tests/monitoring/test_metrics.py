@@ -36,7 +36,7 @@ def get(endpoints, path):
 
 def count_a_frame(metrics, camera):
     frame = Frame(camera, 1, 0, "source", 0, 0.0, 0.0, True, (200, 100), (100, 50))
-    metrics.searched(Changes(frame, b"", b"", (10, 10, 30, 40)))
+    metrics.searched(Changes(frame, b"", (10, 10, 30, 40)))
     result = Result(source="source", camera=camera, frame=0, faces=[Face((0, 0, 9, 9), 0.9, 1)] * 2)
     events = [
         Event(id="1", type="face_entered", camera=camera, at=""),

@@ -162,7 +162,7 @@ def test_a_view_is_the_very_frame_of_its_boxes_and_is_sent_once(serve, link):
         assert Previews(link).offer(
             camera, 7, number, lambda _, v=level: np.full((720, 1280, 3), v, np.uint8)
         )
-    verdicts = Verdicts(Candidates(Changes(frame(camera), b"", b"", (80, 45, 160, 180)), []), [])
+    verdicts = Verdicts(Candidates(Changes(frame(camera), b"", (80, 45, 160, 180)), []), [])
     Previews(link).annotate(verdicts, Result(source="", frame=3, faces=[Face((320, 180, 128, 72), 0.9, 5)]))
 
     reply = ask()
@@ -194,7 +194,7 @@ def test_pictures_exist_only_for_a_camera_that_is_watched_and_only_meanwhile(fac
 def test_the_changed_layer_covers_exactly_the_searched_tiles(width, height, random):
     size = width, height
     marked = np.random.default_rng(random.getrandbits(32)).integers(0, 2, tiles.grid_shape(size), np.uint8)
-    changes = Changes(frame(size=size), b"", tiles.pack(marked), None)
+    changes = Changes(frame(size=size), tiles.pack(marked), None)
     drawn = np.zeros_like(marked)
     for box in layers(Verdicts(Candidates(changes, []), [])).changed:
         left, top, across, down = (

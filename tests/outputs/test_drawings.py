@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
@@ -47,6 +49,13 @@ def test_each_of_many_folders_is_mirrored_and_repeated_names_are_numbered(tmp_pa
     drawings = Drawings(tmp_path / "out", [tmp_path / name for name in "abc"])
     written = [drawings.picture(tmp_path / name / "day/1.jpg", scene(), []) for name in "abc"]
     assert written == [tmp_path / "out/day" / name for name in ("1.jpg", "1-2.jpg", "1-3.jpg")]
+
+
+def test_an_input_above_an_input_folder_is_drawn_inside_the_output(photos, monkeypatch):
+    monkeypatch.chdir(photos / "trip")
+    drawings = Drawings(Path("out"), [Path(), Path("../a.jpg")])
+    assert drawings.picture(Path("../a.jpg"), scene(), FACES) == Path("out/a.jpg")
+    assert Path("a.jpg").read_bytes() == jpeg(scene())
 
 
 def test_an_input_is_never_overwritten_by_any_route(photos, tmp_path):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import msgspec
 
 from facestream.errors import SourceError
-from facestream.names import check_name
+from facestream.names import DEFAULT_PREFIX, check_name
 from facestream.transport import public
 from facestream.transport.link import TROUBLE, connect
 
@@ -25,7 +25,7 @@ _JPEG_QUALITY = 95
 class Client:
     """A connection to a pipeline's Redis. Raises FacestreamError if it cannot be reached."""
 
-    def __init__(self, url: str = "redis://127.0.0.1:6379", prefix: str = "facestream") -> None:
+    def __init__(self, url: str = "redis://127.0.0.1:6379", prefix: str = DEFAULT_PREFIX) -> None:
         self._link = link = connect(url, prefix)
         try:
             # Noted now, so that a loop that starts after `publish` does not miss the answer.

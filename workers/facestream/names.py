@@ -1,9 +1,11 @@
-"""What may name a camera, zone or sink. Apart from the settings, so that `Client` loads none of them."""
+"""Names of pipelines, cameras, zones and sinks: apart from the settings, which `Client` does not load."""
 
 import re
 
 from facestream.errors import SettingError
 
+#: Starts every key in Redis.
+DEFAULT_PREFIX = "facestream"
 MAX_NAME_CHARACTERS = 100
 UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from facestream.config import Camera
 from facestream.detector.cascade import Cascade
 from facestream.detector.detector import find_faces
-from facestream.detector.grey import analysis_scale
 from facestream.sources import Shot
 from facestream.sources.pictures import Picture
 from facestream.stages.arbitrate import Outcome
@@ -26,11 +25,10 @@ def replay(shots: Iterable[Shot], name: str, camera: Camera, cascade: Cascade) -
     """A camera's frames, through every stage."""
     background = Picture(camera.background).grey() if camera.background else None
     chain = Chain(name, camera, cascade, background)
-    live = camera.live
     for shot in shots:
-        grey = shot.grey(analysis_scale(camera.min_face_px(shot.size[1], live)))
-        verdicts, outcome = chain.step(grey, shot.source, shot.index, shot.time, shot.size)
-        yield Step(shot, verdicts, outcome, tuple(track.number for track in chain.state.tracks if track.lost))
+        verdicts, outcome = chain.step(shot.grey, shot.source, shot.index, shot.time, shot.size)
+        lost = tuple(track.number for track in chain.state.tracks if track.lost and not track.is_suspect)
+        yield Step(shot, verdicts, outcome, lost)
 
 
 def search_picture(picture: Picture, camera: Camera, cascade: Cascade) -> Result:
@@ -39,7 +37,7 @@ def search_picture(picture: Picture, camera: Camera, cascade: Cascade) -> Result
     faces = [
         Face((x, y, across, down), round(score, 4))
         for (x, y, across, down), score in find_faces(
-            cascade, image, camera.min_face_px(height, False), camera.threshold
+            cascade, image, camera.min_face_px(height, False), camera.picture_threshold
         )
         if not any(contains(mask, (x + across / 2) / width, (y + down / 2) / height) for mask in camera.masks)
     ]

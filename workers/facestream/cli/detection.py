@@ -17,7 +17,9 @@ MinFace = Annotated[
 ]
 Threshold = Annotated[
     float | None,
-    typer.Option(metavar="P", help="The least score of a face, from 0 to 1.", show_default="0.5"),
+    typer.Option(
+        metavar="P", help="The least score of a face, from 0 to 1.", show_default="0.5; in video 0.6"
+    ),
 ]
 ModelFolder = Annotated[Path | None, typer.Option(help="A folder written by `facestream train`.")]
 ScanMode = Annotated[

@@ -58,18 +58,19 @@ def evaluate(
 
     curves = {str(folder): measure_pictures(folder, camera, cascade) for folder in folders}
     scored = {str(clip): measure_clip(clip, camera, cascade) for clip in clips}
-    report: dict[str, Any] = {"threshold": camera.threshold, "pictures": {}, "clips": {}}
+    report: dict[str, Any] = {"threshold": camera.picture_threshold, "pictures": {}, "clips": {}}
     for name, curve in curves.items():
         counts = false or sorted({8, round(curve.pictures / 10)})
-        report["pictures"][name] = curve.figures(camera.threshold) | {
+        report["pictures"][name] = curve.figures(camera.picture_threshold) | {
             "recall_at_false": {count: round(curve.recall_at(count), 4) for count in counts}
         }
     report["clips"] = {name: curve.figures(0) for name, curve in scored.items()}
     if scored:
+        report["clips_threshold"] = camera.video_threshold
         report["all_clips"] = vars(ClipScore.of(list(scored.values())))
     print(json.dumps(report, indent=2) if as_json else "\n".join(_lines(report)))
     if plot:
-        plot_curves(curves, camera.threshold, plot)
+        plot_curves(curves, camera.picture_threshold, plot)
 
 
 def _lines(report: dict[str, Any]) -> list[str]:

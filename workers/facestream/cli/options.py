@@ -63,7 +63,7 @@ SiteOption = Annotated[
 
 
 def key_prefix(prefix: str | None, config: "Config | None") -> str:
-    from facestream.transport.keys import DEFAULT_PREFIX
+    from facestream.names import DEFAULT_PREFIX
 
     if prefix is None:
         return config.redis.prefix if config else DEFAULT_PREFIX

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field
 from facestream.config.secrets import conceal_url
 from facestream.config.section import Name, Section, suggestion
 from facestream.config.urls import is_url, split_url
-from facestream.detector.settings import DEFAULT_MIN_FACE_PX, DEFAULT_THRESHOLD
+from facestream.detector.settings import DEFAULT_MIN_FACE_PX, DEFAULT_THRESHOLD, DEFAULT_VIDEO_THRESHOLD
 from facestream.errors import SettingError
 
 Kind = Literal["redis", "url", "device", "demo", "path"]
@@ -58,8 +58,12 @@ class Camera(Section):
         description="Side of the smallest face, in source pixels. By default 24, or a thirtieth of a live "
         "camera's height if that is more.",
     )
-    threshold: float = Field(
-        default=DEFAULT_THRESHOLD, gt=0, lt=1, description="The score that starts a track."
+    threshold: float | None = Field(
+        default=None,
+        gt=0,
+        lt=1,
+        description="The score that starts a track. By default 0.6, but 0.5 for a picture file or a picture "
+        "sent with an `id`.",
     )
     masks: tuple[Polygon, ...] = Field(default=(), description="Areas to ignore, in coordinates from 0 to 1.")
     zones: dict[Name, Polygon] = Field(
@@ -72,7 +76,7 @@ class Camera(Section):
         default=None, description="A picture of the empty scene, to compare frames with."
     )
     search_interval_seconds: float = Field(
-        default=0.35, ge=0, le=10, description="Video time between searches."
+        default=0.24, ge=0, le=10, description="Video time between searches."
     )
     track_lifetime_seconds: float = Field(
         default=2, ge=0, le=600, description="How long a hidden face keeps its track."
@@ -92,6 +96,14 @@ class Camera(Section):
     @property
     def live(self) -> bool:
         return self.loop or self.kind != "path"
+
+    @property
+    def picture_threshold(self) -> float:
+        return self.threshold or DEFAULT_THRESHOLD
+
+    @property
+    def video_threshold(self) -> float:
+        return self.threshold or DEFAULT_VIDEO_THRESHOLD
 
     def min_face_px(self, source_height: int, live: bool) -> float:
         if self.min_face is not None:

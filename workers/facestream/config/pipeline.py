@@ -15,7 +15,7 @@ from facestream.config.sinks import Sink, Snapshots
 from facestream.config.urls import redact
 from facestream.detector.settings import Method
 from facestream.errors import SettingError
-from facestream.names import MAX_NAME_CHARACTERS, UNPRINTABLE, check_name
+from facestream.names import DEFAULT_PREFIX, MAX_NAME_CHARACTERS, UNPRINTABLE, check_name
 
 VERSION = 1
 
@@ -27,7 +27,7 @@ class Redis(Section):
         default=None, exclude=True, repr=False, description="With none, `run` starts a private server."
     )
     prefix: str = Field(
-        default="facestream",
+        default=DEFAULT_PREFIX,
         pattern=r"^[\w.:-]{1,64}$",
         description="Starts every key, so pipelines can share.",
     )
@@ -83,6 +83,14 @@ class Config(Section):
 
     def camera(self, name: str) -> Camera:
         return self.cameras.get(name, self.defaults)
+
+    @property
+    def has_snapshots(self) -> bool:
+        return any(camera.snapshots for camera in (self.defaults, *self.cameras.values()))
+
+    @property
+    def needs_sink_worker(self) -> bool:
+        return bool(self.sinks) or self.has_snapshots
 
     def with_sources(self, sources: Sequence[str], name: str | None = None) -> Self:
         """These settings, with sources from the command line as the only cameras."""

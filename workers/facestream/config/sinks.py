@@ -24,7 +24,7 @@ class JsonlSink(_Sink):
 
 
 class WebhookSink(_Sink):
-    """Posts each entry as JSON, at least once and in order."""
+    """Posts each entry as JSON, at least once, and in order unless the receiver refuses one."""
 
     type: Literal["webhook"] = Field(description="An HTTP POST for each entry.")
     url: str = Field(min_length=1, description="An http or https URL.")

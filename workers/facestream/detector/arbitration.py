@@ -33,7 +33,7 @@ def threshold_neighbours(spots: Floats, distance: int, count: int) -> Floats:
     """threshold(d, n): places with `count` or more spots within `distance` steps, each at their centroid."""
     if len(spots) < 2:
         return spots[: len(spots) if count == 1 else 0]
-    own, other = _near(spots, spots, (distance + 0.5) / FIRST.face_px)
+    own, other = near(spots, spots, (distance + 0.5) / FIRST.face_px)
     close = np.abs(np.log(spots[own, SIDE] / spots[other, SIDE])) <= (distance + 0.5) * np.log(SCALE_STEP)
     own, other = own[close], other[close]
     support = np.bincount(own, minlength=len(spots))
@@ -52,20 +52,20 @@ def eliminate_overlaps(spots: Floats) -> Floats:
 
 def overlaps_better(spots: Floats) -> NDArray[np.bool_]:
     """Whether each spot gives way to a better one that overlaps it."""
-    return ~_winners(spots[:, SCORE], *_near(spots, spots, _OVERLAP_SIDES))
+    return ~_winners(spots[:, SCORE], *near(spots, spots, _OVERLAP_SIDES))
 
 
 def outside_larger(spots: Floats, faces: Floats) -> Floats:
     """The spots that do not lie inside a clearly larger one of `faces`."""
     if not len(faces) or not len(spots) or faces[:, SIDE].max() < _HIDDEN_RATIO * spots[:, SIDE].min():
         return spots
-    face, spot = _near(faces, spots, _OVERLAP_SIDES)
+    face, spot = near(faces, spots, _OVERLAP_SIDES)
     keep = np.ones(len(spots), bool)
     keep[spot[faces[face, SIDE] >= _HIDDEN_RATIO * spots[spot, SIDE]]] = False
     return spots[keep]
 
 
-def _near(centres: Floats, spots: Floats, reach_sides: float) -> tuple[Indices, Indices]:
+def near(centres: Floats, spots: Floats, reach_sides: float | Floats) -> tuple[Indices, Indices]:
     """Pairs of a centre and a spot within its reach on both axes, found by a sweep along x."""
     order = np.argsort(spots[:, X], kind="stable")
     across = spots[order, X]

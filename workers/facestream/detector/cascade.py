@@ -41,6 +41,8 @@ class Cascade:
         self.trace: list[tuple[str, Floats]] | None = None
         self._guided = method.scan == "guided"
         self._merge_count = method.merge_count or (1 if self._guided else _DENSE_MERGE_COUNT)
+        #: Whether the judges' word on one window makes a face, as it does when a track is followed.
+        self.one_look_decides = self._guided and method.arbitration == "and" and self._merge_count == 1
 
     def detect(self, pyramid: Pyramid, min_face_px: float, threshold: float) -> Floats:
         return self.merge(self.verify(pyramid, self.scan(pyramid, min_face_px), min_face_px, threshold))
@@ -68,25 +70,45 @@ class Cascade:
         )
         return spots
 
-    def verify(self, pyramid: Pyramid, candidates: Floats, min_face_px: float, threshold: float) -> Floats:
-        """The windows that the networks accept with a logit of `threshold` or more, large faces first."""
+    def verify(
+        self,
+        pyramid: Pyramid,
+        candidates: Floats,
+        min_face_px: float,
+        threshold: float,
+        margin: float = 0,
+        lenience: float = 0,
+    ) -> Floats:
+        """The windows that the networks accept with a logit of `threshold` or more, large faces first.
+
+        Those up to `margin` short come too, and hide nothing. The judges also see what misses the second
+        verifier's gate by up to `lenience`.
+        """
         accepted = faces = as_spots()
         for wave in self._waves(pyramid, candidates, min_face_px):
-            wave = self._decide(pyramid, outside_larger(wave, faces))
-            wave = wave[wave[:, SCORE] >= threshold]
+            wave = self._decide(pyramid, outside_larger(wave, faces), lenience)
+            if not len(wave):
+                continue
+            wave = wave[wave[:, SCORE] >= threshold - margin]
             accepted = np.concatenate([accepted, wave])
-            if self.method.overlap_skipping and len(wave):
+            if self.method.overlap_skipping:
                 # Only a face that would be reported by default hides others, whatever the threshold.
                 confident = wave[wave[:, SCORE] >= max(threshold, 0)]
-                faces = np.concatenate([faces, self._places(confident)])
+                # Where one window makes a face, each hides what its face would.
+                places = confident if self._merge_count == 1 else self._places(confident)
+                faces = np.concatenate([faces, places])
+        if not len(accepted):
+            return accepted
         return outside_larger(accepted[accepted[:, SIDE] >= _UNDERSIZE * min_face_px], faces)
 
     def merge(self, verdicts: Floats) -> Floats:
         """Faces, best first."""
         faces = self._places(verdicts)
+        if len(faces) < 2:
+            return faces
         if self.method.overlap_elimination:
             faces = eliminate_overlaps(faces)
-        return faces[np.argsort(-faces[:, SCORE], kind="stable")]
+        return faces[(-faces[:, SCORE]).argsort(kind="stable")]
 
     def look(self, network: Network, pyramid: Pyramid, spots: Floats) -> Floats:
         seen = look(self.model, network, pyramid, spots)
@@ -96,11 +118,11 @@ class Cascade:
     def judge(self, pyramid: Pyramid, spots: Floats, sure: float | Floats) -> Floats:
         """Final scores for the second verifier's spots. The judges see those with a logit under `sure`."""
         manifest = self.model.manifest
-        unsure = spots[:, SCORE] < sure
+        (unsure,) = (spots[:, SCORE] < sure).nonzero()
         final = spots.copy()
         outright = spots[:, SCORE] >= manifest.sure
         final[:, SCORE] += np.where(outright, manifest.offsets[UNJUDGED], manifest.offsets[SECOND.name])
-        if unsure.any():
+        if len(unsure):
             seen = deliberate(self.model, pyramid, spots[unsure])
             seen[:, SCORE] += manifest.offsets[JUDGE.name]
             self._record(JUDGE, pyramid, len(seen), seen, 0)
@@ -108,7 +130,7 @@ class Cascade:
         return final
 
     def _waves(self, pyramid: Pyramid, candidates: Floats, min_face_px: float) -> Iterator[Floats]:
-        candidates = candidates[np.argsort(-candidates[:, SIDE], kind="stable")]
+        candidates = candidates[(-candidates[:, SIDE]).argsort(kind="stable")]
         if self.method.scan == "exhaustive":
             for side in candidates[:, SIDE].tolist():
                 yield from exhaustive.level_windows(pyramid.width, pyramid.height, side, min_face_px)
@@ -118,13 +140,15 @@ class Cascade:
             wave = candidates[start : start + size]
             yield wave if self._guided else exhaustive.region_windows(wave)
 
-    def _decide(self, pyramid: Pyramid, spots: Floats) -> Floats:
+    def _decide(self, pyramid: Pyramid, spots: Floats, lenience: float) -> Floats:
         """Spots with the score that the arbitration rule gives them; some of those that fail are left out."""
         manifest, rule = self.model.manifest, self.method.arbitration
         if rule == "and" and self._guided:
-            for network in FIRST, SECOND:
+            for network, slack in (FIRST, 0), (SECOND, lenience):
                 spots = self.look(network, pyramid, spots)
-                spots = spots[spots[:, SCORE] >= manifest.gates[network.name]]
+                spots = spots[spots[:, SCORE] >= manifest.gates[network.name] - slack]
+                if not len(spots):
+                    return spots
                 if self._merge_count == 1:
                     spots = suppress_repeats(spots, REPEAT_OVERLAP)
             return self.judge(pyramid, spots, manifest.sure)

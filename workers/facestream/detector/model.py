@@ -1,4 +1,4 @@
-"""A model folder: four ONNX networks, and the gates and calibration measured for them."""
+"""A model folder: five ONNX networks, and the gates and calibration measured for them."""
 
 from dataclasses import dataclass
 from pathlib import Path

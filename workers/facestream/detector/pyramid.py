@@ -36,7 +36,7 @@ class Pyramid:
         wide = width >= height
         self._atlas = np.empty((2 * height, width) if wide else (height, 2 * width), np.uint8)
         self.octaves: list[Image] = []
-        bounds = []
+        bounds: list[float] = []
         left = top = 0
         for octave in range(count):
             width, height = self.width >> octave, self.height >> octave
@@ -47,9 +47,10 @@ class Pyramid:
             else:
                 level[:] = grey
             self.octaves.append(level)
-            bounds.append((left, top, left + width - 1, top + height - 1, 0.5**octave))
+            bounds += 0.5**octave, 0.5**octave, left, top, left + width - 1, top + height - 1
             left, top = (0, top + height) if wide else (left + width, 0)
-        self._bounds = np.array(bounds, np.float32)
+        # For each octave: its scale, and its first and last pixel in the atlas, each across and down.
+        self._bounds = np.array(bounds, np.float32).reshape(count, 3, 2, 1).swapaxes(0, 1)
 
     def at_scale(self, scale: float) -> Image:
         """The picture at exactly `scale` times its size."""
@@ -64,20 +65,22 @@ class Pyramid:
 
         The picture's edge is repeated where a window overhangs it.
         """
-        step = spots[:, SIDE] / face_px
-        bounds = self._bounds[octave_for(step, OCTAVE_BIAS, len(self.octaves))][:, :, None]
-        first, last, scale = bounds[:, :2], bounds[:, 2:4], bounds[:, 4:]
-        axes = (spots[:, :2, None] + step[:, None, None] * _offsets(window_px)) * scale + (first - 0.5)
-        axes = np.minimum(np.maximum(axes, first), last)
-        return _sample(self._atlas, axes)
+        octaves = _octave_sides(face_px).searchsorted(spots[:, SIDE], "right")
+        scale, first, last = self._bounds.take(octaves, 1, mode="clip")
+        axes = _axes(spots, window_px, face_px) * scale
+        axes += first - 0.5
+        return _sample(self._atlas, np.minimum(np.maximum(axes, first), last))
 
     def cut_colour(self, spots: Floats, window_px: int, face_px: float) -> Image | None:
         """The same windows in BGR. Colour varies slowly, so they are all cut at full size."""
         if self.colour is None:
             return None
-        return _sample(
-            self.colour, spots[:, :2, None] + spots[:, SIDE, None, None] / face_px * _offsets(window_px) - 0.5
-        )
+        return _sample(self.colour, _axes(spots, window_px, face_px) - 0.5)
+
+
+def _axes(spots: Floats, window_px: int, face_px: float) -> Floats:
+    """N x 2 x window_px: where in the full-size picture each window's columns and rows lie."""
+    return cast(Floats, spots[:, :2, None] + spots[:, SIDE, None, None] * _offsets(window_px, face_px))
 
 
 def _sample(picture: Image, axes: Floats) -> Image:
@@ -95,5 +98,11 @@ def octave_for(step: Floats, bias: float | Floats, count: int | NDArray[np.intp]
 
 
 @cache
-def _offsets(window_px: int) -> Floats:
-    return np.arange(window_px, dtype=np.float32) - (window_px - 1) / 2
+def _octave_sides(face_px: float) -> Floats:
+    """The sides from which `octave_for` answers 1, 2, 3 and so on."""
+    return np.array([face_px * 2 ** (octave - OCTAVE_BIAS) for octave in range(1, 16)], np.float32)
+
+
+@cache
+def _offsets(window_px: int, face_px: float) -> Floats:
+    return (np.arange(window_px, dtype=np.float32) - (window_px - 1) / 2) / face_px

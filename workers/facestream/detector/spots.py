@@ -25,10 +25,10 @@ def as_spots(rows: ArrayLike = ()) -> Floats:
 def to_box(x: float, y: float, side: float, width: int, height: int) -> Box:
     """A spot's box (x, y, width, height) to a tenth of a pixel, cut to a picture of this size."""
     across, down = side / _BOX_STRETCH / 2, side * _BOX_STRETCH / 2
-    left, top = (
-        round(min(max(0.0, edge), end), 1) for edge, end in ((x - across, width), (y - down, height))
-    )
-    return left, top, round(min(x + across, width) - left, 1), round(min(y + down, height) - top, 1)
+    # In whole tenths: rounding to a decimal place takes five times as long.
+    left, top = round(10 * min(max(0, x - across), width)), round(10 * min(max(0, y - down), height))
+    right, bottom = round(10 * min(x + across, width)), round(10 * min(y + down, height))
+    return left / 10, top / 10, (right - left) / 10, (bottom - top) / 10
 
 
 def from_boxes(boxes: ArrayLike, scores: ArrayLike = 0) -> Floats:

@@ -15,6 +15,9 @@ _SECOND_PART, _CONTEXT_PART, _JUDGE_PART = 0.15, 0.35, 0.5
 _HOPELESS = -1.0
 #: Judged logits this near the default threshold get the judge's second look, re-centred and mirrored.
 _CLOSE_CALLS = 0.2, 2.2
+#: No look moves or resizes a spot by more than it was trained to.
+_MOST_OUTPUTS = np.array([0.5, 0.5, 0.5, np.inf], np.float32)
+_LEAST_OUTPUTS = -_MOST_OUTPUTS
 
 
 def deliberate(model: Model, pyramid: Pyramid, spots: Floats) -> Floats:
@@ -26,8 +29,8 @@ def deliberate(model: Model, pyramid: Pyramid, spots: Floats) -> Floats:
     if len(asked):
         seen, opinion = look(model, JUDGE, pyramid, spots[asked]), opinion[asked]
         verdict = opinion + _JUDGE_PART * seen[:, SCORE]
-        close = (verdict > _CLOSE_CALLS[0]) & (verdict < _CLOSE_CALLS[1])
-        if close.any():
+        (close,) = ((verdict > _CLOSE_CALLS[0]) & (verdict < _CLOSE_CALLS[1])).nonzero()
+        if len(close):
             again = look(model, JUDGE, pyramid, seen[close], mirrored=True)[:, SCORE]
             verdict[close] += _JUDGE_PART * (again - seen[close, SCORE]) / 2
         seen[:, SCORE] = verdict
@@ -40,17 +43,19 @@ def look(model: Model, network: Network, pyramid: Pyramid, spots: Floats, mirror
     if not len(spots):
         return spots
     batch = _BATCH_PIXELS // network.window_px**2
-    parts = []
-    for start in range(0, len(spots), batch):
-        windows = spots[start : start + batch], network.window_px, network.face_px
-        colours = pyramid.cut_colour(*windows) if network.coloured else None
-        grey = pyramid.cut(*windows)
-        parts.append(model.run(network, grey[:, :, ::-1] if mirrored else grey, colours))
-    seen = np.concatenate(parts)  # shift in x and y, in sides; log of the change of side; logit
+    if len(spots) > batch:
+        parts = (spots[start : start + batch] for start in range(0, len(spots), batch))
+        return np.concatenate([look(model, network, pyramid, part, mirrored) for part in parts])
+    windows = spots, network.window_px, network.face_px
+    grey, colours = pyramid.cut(*windows), pyramid.cut_colour(*windows) if network.coloured else None
+    if mirrored:
+        grey, colours = grey[:, :, ::-1], None if colours is None else colours[:, :, ::-1]
+    # A shift in x and y, in sides; the log of the change of side; a logit.
+    seen = np.minimum(np.maximum(model.run(network, grey, colours), _LEAST_OUTPUTS), _MOST_OUTPUTS)
     if mirrored:
         seen[:, X] *= -1
-    seen[:, :SCORE] = np.minimum(np.maximum(seen[:, :SCORE], -0.5), 0.5)
     seen[:, SIDE] = np.expm1(seen[:, SIDE])
-    seen[:, :SCORE] *= spots[:, SIDE, None]
-    seen[:, :SCORE] += spots[:, :SCORE]
+    places = seen[:, :SCORE]
+    places *= spots[:, SIDE, None]
+    places += spots[:, :SCORE]
     return seen

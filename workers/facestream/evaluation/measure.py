@@ -19,7 +19,7 @@ CURVE_THRESHOLD = 0.01
 
 
 def measure_pictures(folder: Path, camera: Camera, cascade: Cascade) -> Curve:
-    camera = camera.model_copy(update={"threshold": min(camera.threshold, CURVE_THRESHOLD)})
+    camera = camera.model_copy(update={"threshold": min(camera.picture_threshold, CURVE_THRESHOLD)})
     return Curve.of(
         (spots_of(search_picture(Picture(path), camera, cascade)), labels.faces, labels.ignored)
         for path, labels in read_coco(folder).items()

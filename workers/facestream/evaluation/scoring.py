@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from facestream.detector.arbitration import near
 from facestream.detector.grey import Floats
 from facestream.detector.spots import SCORE, SIDE
 
 FALSE, IGNORED = -1, -2
 
+#: A hit's centre and side may be this far from the label's, so that no box convention is favoured.
 _REACH_SIDES = 0.4
 _RATIO = 1.8
 
@@ -30,8 +32,8 @@ def fits(
 def excused(spots: Floats, ignored: Floats) -> NDArray[np.bool_]:
     """Whether each spot lies on a face that is too small or too hidden to ask for."""
     sides = spots[:, None, SIDE]
-    near = distances(spots, ignored) <= np.maximum(sides, ignored[:, SIDE]) / 2
-    return np.asarray((near & (sides <= 3 * ignored[:, SIDE])).any(axis=1))
+    close = distances(spots, ignored) <= np.maximum(sides, ignored[:, SIDE]) / 2
+    return np.asarray((close & (sides <= 3 * ignored[:, SIDE])).any(axis=1))
 
 
 def match(spots: Floats, faces: Floats, ignored: Floats) -> NDArray[np.intp]:
@@ -48,11 +50,7 @@ def match(spots: Floats, faces: Floats, ignored: Floats) -> NDArray[np.intp]:
 
 def _pairs(spots: Floats, faces: Floats) -> Iterable[tuple[int, int]]:
     """The indices of spots and faces that fit: the best spot first, and its nearest face first."""
-    # In a crowd, a face is compared only with the spots in its own column.
-    across, reach = np.argsort(spots[:, 0]), _REACH_SIDES * faces[:, SIDE] + 1
-    first, end = np.searchsorted(spots[across, 0], [faces[:, 0] - reach, faces[:, 0] + reach])
-    face = np.repeat(np.arange(len(faces)), end - first)
-    spot = across[np.arange(len(face)) + (end - np.cumsum(end - first))[face]]
+    face, spot = near(faces, spots, 2 * _REACH_SIDES)
     fitting = _fit(spots[spot], faces[face], _REACH_SIDES, _RATIO)
     spot, face = spot[fitting], face[fitting]
     order = np.lexsort((_apart(spots[spot], faces[face]), spot, -spots[spot, SCORE]))

@@ -27,7 +27,7 @@ class Explainer:
         cascade.trace = []
 
     def picture(self, picture: Picture, result: Result, camera: Camera) -> None:
-        record = Record(0, take_looks(self._cascade, camera.threshold, 1), result.faces)
+        record = Record(0, take_looks(self._cascade, camera.picture_threshold, 1), result.faces)
         scales = self._cascade.scales(*picture.size, camera.min_face_px(picture.size[1], live=False))
         face_px = (COARSE if self._cascade.method.scan == "guided" else FIRST).face_px
         drawn = self._drawings.picture(
@@ -38,21 +38,23 @@ class Explainer:
     def video(self, source: str, steps: Iterable[Step], camera: Camera) -> Iterator[Step]:
         """Pass the steps on, and draw each."""
         with self._drawings.video(source) as video, _records_beside(video.path).open("wb") as records:
+            motion = tiles.Motion()
             for step in steps:
                 changes, result = step.verdicts.candidates.changes, step.outcome.result
                 scale = step.shot.size[0] / changes.frame.size[0]
+                moved = motion.step(step.shot.grey(1 / scale))
                 left, top, right, bottom = (round(edge * scale) for edge in changes.region or (0, 0, 0, 0))
                 record = Record(
                     result.frame,
-                    take_looks(self._cascade, camera.threshold, scale),
+                    take_looks(self._cascade, camera.video_threshold, scale),
                     result.faces,
                     result.time,
-                    round(float(tiles.unpack(changes.moved, changes.frame.size).mean()), 4),
+                    round(tiles.marked_share(moved), 4),
                     changes.region and (left, top, right, bottom),
                     step.lost_tracks,
                 )
                 records.write(msgspec.json.encode(record) + b"\n")
-                video.add(frame_figure(step.shot.colour(), record, changes), [], step.shot.time)
+                video.add(frame_figure(step.shot.colour(), record, changes, moved), [], step.shot.time)
                 yield step
 
 

@@ -39,13 +39,13 @@ def picture_figure(picture: Image, record: Record, scales: Sequence[float], face
     return _above(rows)
 
 
-def frame_figure(picture: Image, record: Record, changes: Changes) -> Image:
+def frame_figure(picture: Image, record: Record, changes: Changes, moved: Image) -> Image:
     """Six panels: differencing, the four networks, and the tracks."""
     zoom = _PANEL_PX / max(picture.shape[:2])
     base = resize(picture, zoom)
     changed = base.copy()
-    for packed, colour in (changes.moved, _CHANGED), (changes.searched, _SEARCHED):
-        marks = cv2.resize(tiles.unpack(packed, changes.frame.size), base.shape[1::-1], interpolation=0)
+    for marked, colour in (moved, _CHANGED), (tiles.unpack(changes.searched, changes.frame.size), _SEARCHED):
+        marks = cv2.resize(marked, base.shape[1::-1], interpolation=0)
         cv2.add(base // 2, np.array(colour) // 2, changed, marks)
     if record.searched:
         left, top, right, bottom = (round(edge * zoom) for edge in record.searched)

@@ -49,7 +49,8 @@ class Arbiter(PartitionStep):
         wants = [
             want for each in settlements.values() for want in each.release(each.ledger.overdue(now), "late")
         ]
-        fetch_ahead(self.worker.link, wants)
+        if len(wants) > 1:  # one frame's rows take one round trip either way
+            fetch_ahead(self.worker.link, wants)
         for settlement in settlements.values():
             self._finish(settlement)
 

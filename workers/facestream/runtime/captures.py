@@ -36,6 +36,7 @@ class Capture:
     cost_seconds: float = 0.0  # CPU time spent on it so far
     entry: bytes | None = None
     echo: dict[str, str] = field(default_factory=dict)
+    is_picture: bool = False
 
     @property
     def size_bytes(self) -> int:

@@ -8,7 +8,7 @@ from collections import deque
 from facestream.config import JsonlSink, Sink, WebhookSink
 from facestream.errors import SettingError
 from facestream.sinks.outlet import Outlet, RefusalError
-from facestream.transport import public, refusals
+from facestream.transport import dead, public
 from facestream.transport.link import Link
 from facestream.transport.public import Entry
 
@@ -99,7 +99,7 @@ class Delivery:
             if self._taken is None:
                 self._try_the_next(outlet, first, refusal)
                 return False
-            refusals.set_aside(self._link, self._name, first, str(refusal))
+            dead.set_aside(self._link, self._name, first, str(refusal))
             log.warning(
                 "sink %s: %s; set %s aside in %s", self._name, refusal, first.id, self._link.keys.dead
             )

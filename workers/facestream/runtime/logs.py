@@ -50,10 +50,10 @@ class _StandardError(logging.Handler):
             self.handleError(record)
 
 
-def configure(process: str, json: bool = False, level: str = "info") -> None:
-    """Send our records from `level` up, and libraries' warnings, to standard error."""
+def configure(process: str, json: bool = False) -> None:
+    """Send our records and libraries' warnings, to standard error."""
     handler = _StandardError()
     handler.setFormatter(JsonLines(process) if json else PlainLines(process))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    logging.getLogger("facestream").setLevel(level.upper())
+    logging.getLogger("facestream").setLevel(logging.INFO)
     logging.captureWarnings(True)

@@ -26,7 +26,7 @@ BUCKETS_SECONDS = (
 )
 
 _CAMERA_COUNTERS = {
-    "pixels": "Pixels of the frames that were compared with the background.",
+    "pixels": "Pixels of the frames that came to difference.",
     "searched_pixels": "Pixels that were searched for new faces.",
     "faces": "Faces in results; a face counts once in each frame.",
     "face_entries": "Tracks that stayed long enough to raise face_entered.",

@@ -25,7 +25,6 @@ class Numbering:
             self._offset_seconds = -capture.time if live else 0.0
         elif self._offset_seconds is None:
             self._offset_seconds = gate.time + now - gate.frame_at - capture.time if live else 0.0
-            gate.number += live  # the gap makes arbitrate look at every track again
         # A producer that waits for us may replay a recording at any speed, so its frames are spaced at `fps`.
         step = 1 / self._camera.fps if gate.open and live and capture.lossless else 0
         gate.time = max(gate.time + step, capture.time + self._offset_seconds)
@@ -42,6 +41,7 @@ class Numbering:
             source_size=still.source_size,
             size=(width, height),
             echo=capture.echo,
+            is_picture=capture.is_picture,
         )
         gate.number += 1
         gate.next += 1

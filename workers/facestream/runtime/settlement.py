@@ -1,9 +1,9 @@
 """One camera's part of one of arbitrate's commits: from frames in order to results, events and counts."""
 
 from functools import partial
+from typing import NamedTuple
 
 import msgspec
-import numpy as np
 
 from facestream.detector.grey import Image
 from facestream.runtime.ledger import Ledger
@@ -30,6 +30,11 @@ _FETCH_WHOLE_BYTES = 150_000
 _to_json = msgspec.json.encode
 
 
+class Loss(NamedTuple):
+    cause: Dropped
+    frames: int
+
+
 class Settlement:
     def __init__(
         self, step: Step, canvases: Canvases, unit: Unit, camera: str, ledger: Ledger, now: float
@@ -46,7 +51,7 @@ class Settlement:
             unit,
             now,
         )
-        self._released: list[tuple[Parcel, Pixels | None]] = []
+        self._released: list[tuple[Parcel, Pixels | None] | Loss] = []
         self._lines: dict[str, list[runs.Line]] = {}
 
     def release(self, overdue: int, reason: str) -> list[Want]:
@@ -54,23 +59,27 @@ class Settlement:
         wants = []
         for item in self.ledger.order.release(overdue):
             if isinstance(item, Gap):
-                self.ledger.drop(Dropped("arbitrate", reason), item.frames)
+                self._released.append(Loss(Dropped("arbitrate", reason), item.frames))
                 continue
             pixels = None
             if isinstance(item.body, Verdicts):
-                changes, crop = item.body.candidates.changes, item.ticket.crop
-                width, height = size = changes.frame.size
+                width, height = size = item.body.candidates.changes.frame.size
+                crop = item.ticket.crop
                 pixels = Pixels(self._worker.link, self._unit.shard, item.ticket, size)
                 if crop:
                     wants += [Want(pixels, crop[1], crop[3])] if crop[3] > crop[1] else []
-                elif self.ledger.state.tracks and changes.moved and width * height <= _FETCH_WHOLE_BYTES:
+                elif (self.ledger.state.tracks or item.body.spots) and width * height <= _FETCH_WHOLE_BYTES:
                     wants.append(Want(pixels, 0, height))
             self._released.append((item, pixels))
-        return wants if len(wants) > 1 else []  # one frame's rows take one round trip either way
+        return wants
 
     def settle(self) -> None:
         ledger, unit = self.ledger, self._unit
-        for parcel, pixels in self._released:
+        for item in self._released:
+            if isinstance(item, Loss):
+                self._drop(*item)
+                continue
+            parcel, pixels = item
             ticket, body = parcel.ticket, parcel.body
             if isinstance(body, Ended):
                 self._end(ticket, body)
@@ -78,7 +87,7 @@ class Settlement:
             if isinstance(body, Verdicts) and pixels:
                 self._frame(ticket, body, pixels)
             elif isinstance(body, Dropped):
-                ledger.drop(body)
+                self._drop(body)
             self.spent.append(ticket)
             ledger.tally.lag_seconds = self._now - ticket.received_at
         ledger.tally.settled = ledger.order.next
@@ -100,7 +109,12 @@ class Settlement:
                 self._unit, ticket, partial(self._arbitrate, ticket, verdicts, pixels)
             )
         if dropped:
-            self.ledger.drop(dropped)
+            self._drop(dropped)
+
+    def _drop(self, cause: Dropped, frames: int = 1) -> None:
+        self.ledger.drop(cause, frames)
+        if self.camera in self._canvases:  # it lacks these frames' changes
+            self.ledger.tally.needs_whole = True
 
     def _arbitrate(self, ticket: Ticket, verdicts: Verdicts, pixels: Pixels, setup: Setup) -> None:
         frame, worker = verdicts.candidates.changes.frame, self._worker
@@ -136,18 +150,19 @@ class Settlement:
         if frame.shown:
             Previews(worker.link).annotate(verdicts, outcome.result)
 
-    def _paste(self, ticket: Ticket, frame: Frame, pixels: Pixels) -> Rows:
-        """Tracks reach beyond what changed, so they are followed on the sum of the changes so far."""
+    def _paste(self, ticket: Ticket, frame: Frame, pixels: Pixels) -> Rows | None:
+        """Tracks reach beyond what changed, so they are followed on the changes since a whole frame."""
         assert ticket.crop
         left, top, right, bottom = ticket.crop
         canvas = self._canvases.get(self.camera)
-        if canvas is None or canvas.shape != frame.size[::-1]:
-            canvas = self._canvases[self.camera] = np.zeros(frame.size[::-1], np.uint8)
-            self.ledger.tally.needs_whole = True
-        if bottom > top:
-            canvas[top:bottom, left:right] = pixels.stored(top, bottom)
         if ticket.crop == (0, 0, *frame.size):
+            canvas = self._canvases[self.camera] = pixels.stored(top, bottom).copy()
             self.ledger.tally.needs_whole = False
+        elif canvas is None or canvas.shape != frame.size[::-1]:
+            self.ledger.tally.needs_whole = True
+            return None
+        elif bottom > top:
+            canvas[top:bottom, left:right] = pixels.stored(top, bottom)
         return lambda first, last: canvas[first:last]
 
     def _end(self, ticket: Ticket, end: Ended) -> None:

@@ -22,10 +22,6 @@ _TURN_SECONDS = 1.0
 _STOP_SECONDS = 3.0
 
 
-def wanted(config: Config) -> bool:
-    return bool(config.sinks) or _has_snapshots(config)
-
-
 def drained(link: Link, config: Config) -> bool:
     """Whether every sink has delivered all that there is."""
     if snapshots.waiting(link):
@@ -56,10 +52,6 @@ def serve(worker: "Worker") -> None:
         job.join(max(0, deadline - time.monotonic()))
 
 
-def _has_snapshots(config: Config) -> bool:
-    return any(camera.snapshots for camera in (config.defaults, *config.cameras.values()))
-
-
 def _jobs(config: Config) -> dict[str, Sink | Snapshots]:
     # Snapshots may also come from a feeder's own cameras, which the published settings do not list.
     return {"snapshots": config.snapshots, **{f"sink {name}": sink for name, sink in config.sinks.items()}}
@@ -75,7 +67,7 @@ class _Job(threading.Thread):
         link = self._worker.link
         work: Keeper | Delivery
         if isinstance(self.settings, Snapshots):
-            work = Keeper(link, self.settings, lambda: _has_snapshots(self._worker.config))
+            work = Keeper(link, self.settings, lambda: self._worker.config.has_snapshots)
         else:
             work = Delivery(link, self.name.removeprefix("sink "), self.settings)
         try:

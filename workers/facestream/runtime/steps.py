@@ -25,6 +25,10 @@ class _Passing(Step):
     @abstractmethod
     def apply(self, job: Job, pixels: Pixels, setup: Setup) -> Body: ...
 
+    @abstractmethod
+    def wants(self, job: Job) -> Want:
+        """The frame's pixels, and the rows that are worth fetching with those of the rest of the batch."""
+
     def process(self, jobs: list[Job], now: float) -> None:
         worker, wants = self.worker, {}
         for index, job in enumerate(jobs):
@@ -33,24 +37,14 @@ class _Passing(Step):
             if job.ticket.is_stale(now, self.patience):
                 job.body = Dropped(self.stage, "stale")
             else:
-                size, top, bottom = _rows_needed(job.body)
-                wants[index] = Want(Pixels(worker.link, job.unit.shard, job.ticket, size), top, bottom)
-        fetch_ahead(worker.link, list(wants.values()))
+                wants[index] = self.wants(job)
+        fetch_ahead(worker.link, [want for want in wants.values() if want.bottom > want.top])
         for index, want in wants.items():
             job = jobs[index]
             job.body = self.attempt(job.unit, job.ticket, partial(self.apply, job, want.pixels))
         now = worker.clock.now()
         for job in jobs:
             forward(job.unit, worker.layout.partition(job.ticket.camera), job.ticket, job.body, now)
-
-
-def _rows_needed(body: Body) -> tuple[tuple[int, int], int, int]:
-    if isinstance(body, Frame):
-        return body.size, 0, body.size[1]
-    changes = body.changes if isinstance(body, Candidates) else body
-    assert isinstance(changes, Changes)
-    _, top, _, bottom = changes.region or (0, 0, 0, 0)
-    return changes.frame.size, top, bottom
 
 
 class Difference(_Passing, PartitionStep):
@@ -74,6 +68,13 @@ class Difference(_Passing, PartitionStep):
                 # A file's faces must not depend on when its partition moves. Live cameras start afresh.
                 saved = self._cameras[camera][1].save()
                 job.unit.do("SET", self._background_key(job), saved, "EX", _BACKGROUND_SECONDS)
+
+    def wants(self, job: Job) -> Want:
+        frame, kept = job.body, self._cameras.get(job.ticket.camera)
+        assert isinstance(frame, Frame)
+        # Which of a file's many frames in a batch are read shows only as they are stepped through.
+        read = frame.is_picture or (frame.live and (kept is None or kept[1].reads(frame)))
+        return Want(Pixels(self.worker.link, job.unit.shard, job.ticket, frame.size), 0, frame.size[1] * read)
 
     def apply(self, job: Job, pixels: Pixels, setup: Setup) -> Body:
         assert isinstance(job.body, Frame)
@@ -105,6 +106,12 @@ class _Stateless(_Passing):
 
     def tend(self) -> None:
         self.queue.tend({peer.id for peer in self.worker.peers()})
+
+    def wants(self, job: Job) -> Want:
+        changes = job.body.changes if isinstance(job.body, Candidates) else job.body
+        assert isinstance(changes, Changes)
+        _, top, _, bottom = changes.region or (0, 0, 0, 0)
+        return Want(Pixels(self.worker.link, job.unit.shard, job.ticket, changes.frame.size), top, bottom)
 
 
 class Scan(_Stateless):

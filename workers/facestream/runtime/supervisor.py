@@ -120,7 +120,7 @@ class Supervisor:
 
     def _follow_config(self) -> None:
         config = self._run.file.config if self._run.file else self._run.config
-        counts = dict.fromkeys(STAGES, 1) | config.replicas | {"sink": int(sink.wanted(config))}
+        counts = dict.fromkeys(STAGES, 1) | config.replicas | {"sink": int(config.needs_sink_worker)}
         # Only an edit overrides `--replicas` and `facestream scale`.
         self._crew.wanted |= {stage: n for stage, n in counts.items() if n != self._configured.get(stage)}
         self._configured = counts

@@ -79,8 +79,7 @@ class SourceTap(threading.Thread):
         lossless, kept = not self._camera.live, shot if keep_shot else None
         capture = Capture(shot.source, shot.index, shot.time, received_at, lossless, still, kept)
         capture.cost_seconds = self._cpu_seconds - before
-        if isinstance(shot, Picture):  # like a producer's, a folder's pictures may be unrelated to each other
-            capture.echo = {"still": ""}
+        capture.is_picture = isinstance(shot, Picture)
         return capture
 
     def _hand(self, item: Break) -> None:
@@ -101,7 +100,9 @@ def posted(key: str, posting: Posting, now: float) -> Capture:
     if posting.id is not None:
         echo["id"] = posting.id.decode(errors="backslashreplace")
     seconds = ordinal(posting.entry)[0] / 1000
-    return Capture(key, 0, seconds, now, posting.lossless, posting.image, entry=posting.entry, echo=echo)
+    return Capture(
+        key, 0, seconds, now, posting.lossless, posting.image, entry=posting.entry, echo=echo, is_picture=True
+    )
 
 
 def unwrap(capture: Capture, plan: Plan) -> tuple[Shot | None, Still]:

@@ -66,7 +66,9 @@ class Drawings:
             if self._out.suffix.lower() not in suffixes:
                 raise SettingError(f"{self._named}: for {source} it should end in {', '.join(suffixes)}")
             return self._out
-        top = next((folder for folder in reversed(source.parents) if folder in self._folders), source.parent)
+        # `.` is among the parents of `../a.jpg`, which does not lie in it.
+        above = (folder for folder in reversed(source.parents) if folder in self._folders)
+        top = next((each for each in above if ".." not in source.relative_to(each).parts), source.parent)
         first = self._out / source.relative_to(top)
         if first.suffix.lower() not in suffixes:
             first = first.with_suffix(suffixes[0])

@@ -12,7 +12,7 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from facestream.errors import SourceError
-from facestream.sources.frames import VideoShot
+from facestream.sources.frames import Player, VideoShot
 from facestream.sources.shot import MAX_PIXELS, OnDamage
 from facestream.sources.timing import Sampler, Timeline
 
@@ -33,6 +33,7 @@ def decode(
     container: InputContainer, label: str, live: Live | None, stop: threading.Event, on_damage: OnDamage
 ) -> Iterator[VideoShot]:
     stream = _video_stream(container, label)
+    player = Player(stream, label)
     codec, clock = stream.codec_context.name, _Clock(container, stream, live is not None)
     # Each JPEG stands alone, so one that sampling would drop need not even be decoded.
     sampler = Sampler(live.fps) if live and codec == "mjpeg" else None
@@ -58,7 +59,7 @@ def decode(
             skipped = previous is not None and any(previous < pts < (frame.pts or 0) for pts in sent)
             if frame.is_corrupt or skipped:
                 on_damage(f"{label}: damage near frame {index}")
-            shot = VideoShot(frame, label, codec)
+            shot = player.shot(frame)
             shot.index, shot.time = index, seconds if sampler else clock.read(frame)
             index, previous = index + 1, frame.pts
             yield shot

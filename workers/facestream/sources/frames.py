@@ -30,7 +30,7 @@ class Display(NamedTuple):
     flip: int | None
 
     @classmethod
-    def of(cls, frame: av.VideoFrame, pixel_aspect: float = 1.0) -> "Display":
+    def of(cls, frame: av.VideoFrame, pixel_aspect: float) -> "Display":
         width, height = stretched = frame.width, frame.height
         # One side grows and neither shrinks, so no detail is lost.
         if max(pixel_aspect, 1 / pixel_aspect) <= min(_MAX_STRETCH, MAX_PIXELS / (width * height)):
@@ -70,9 +70,9 @@ class Player:
 
 
 class VideoShot(Shot):
-    def __init__(self, frame: av.VideoFrame, source: str, codec: str, display: Display | None = None) -> None:
+    def __init__(self, frame: av.VideoFrame, source: str, codec: str, display: Display) -> None:
         self._frame = frame
-        self._display = display = display or Display.of(frame)
+        self._display = display
         self.source = source
         self.size = display.stretched_size[::-1] if display.transposed else display.stretched_size
         self.codec = codec

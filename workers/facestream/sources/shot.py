@@ -33,5 +33,5 @@ class Shot(ABC):
         """Upright full-range grey, at `scale` times `size`. It may be a read-only view with padded rows."""
 
     @abstractmethod
-    def colour(self) -> Image:
-        """Upright BGR, H x W x 3, at full size."""
+    def colour(self, enough_px: int | None = None) -> Image:
+        """Upright BGR, H x W x 3: at full size, or perhaps with a longer side of only `enough_px`."""

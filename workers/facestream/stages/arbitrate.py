@@ -1,17 +1,19 @@
 """Arbitrate: merge a frame's verdicts, keep the camera's tracks, and emit its result and events."""
 
-import math
 from typing import NamedTuple
 
 from msgspec import Struct, field
 
 from facestream.config import Camera
 from facestream.detector.cascade import Cascade
-from facestream.detector.spots import as_spots, probability, to_box, to_logit
-from facestream.stages import events, following
+from facestream.detector.spots import probability, to_box
+from facestream.stages import events
 from facestream.stages.areas import contains
-from facestream.stages.messages import Box, Event, Face, Frame, Result, Rows, Spot, Verdicts
-from facestream.stages.tracks import Track, assign, lose_impostors
+from facestream.stages.following import follow
+from facestream.stages.matching import lose_doubles, lose_prints, return_to_lost
+from facestream.stages.messages import Box, Changes, Event, Face, Frame, Result, Rows, Verdicts
+from facestream.stages.tracks import Track
+from facestream.stages.view import threshold_logit
 
 
 class CameraState(Struct, array_like=True):
@@ -28,7 +30,7 @@ class Outcome(NamedTuple):
 
 
 def arbitrate(
-    state: CameraState, verdicts: Verdicts, rows: Rows, camera: Camera, cascade: Cascade
+    state: CameraState, verdicts: Verdicts, rows: Rows | None, camera: Camera, cascade: Cascade
 ) -> Outcome:
     """Take the camera's next frame. `state` is left as it was if `rows` raises."""
     frame, last = verdicts.candidates.changes.frame, state.last
@@ -38,52 +40,18 @@ def arbitrate(
         tracks = [
             track.rescaled(frame.size[0] / last.size[0], frame.size[1] / last.size[1]) for track in tracks
         ]
-    skipped = last is not None and last.number + 1 != frame.number
-    unrest = (
-        [1.0] * len(tracks)
-        if skipped or not tracks
-        else following.unrest(tracks, verdicts.candidates.changes)
-    )
-    sightings, new = _sight(tracks, unrest, verdicts, rows, camera, cascade)
+    if tracks or verdicts.spots or verdicts.near_misses:
+        tracks = follow(tracks, verdicts, rows, camera, cascade)
 
     emitted = _end_tracks(state, "restarted", frame.received_at) if restarted else []
     if frame.live and not state.up:
         state.up = True
         emitted.append(events.camera_event("camera_up", frame, frame.received_at))
-    threshold = to_logit(camera.threshold)
-    for index, track in enumerate(tracks):
-        if (spot := sightings.get(index)) is None:
-            track.keep(frame.time, unrest[index])
-        elif not _counts(spot, frame, camera):
-            track.miss(math.inf)
-        elif spot[-1] < (needed := track.least_score(threshold)):
-            track.miss(needed - spot[-1])
-        else:
-            track.see(spot, frame.time, threshold)
-    tracks = tracks + [
-        Track.start(state.next_track + index, spot, frame.time) for index, spot in enumerate(new)
-    ]
-    state.next_track += len(new)
-    if cascade.method.overlap_elimination and (sightings or new):
-        lose_impostors(tracks)
-
-    state.tracks, state.last = [], frame
-    faces, best = [], []
-    # A producer's picture that was searched may be a still, which owes nothing to the one before.
-    holding = not (frame.echo and verdicts.candidates.changes.region)
-    for track in tracks:
-        if track.is_over(frame.time, camera.track_lifetime_seconds):
-            emitted += events.on_end(track, frame, frame.received_at, "lost")
-            continue
-        state.tracks.append(track)
-        if not track.lost or (holding and track.is_held(frame.time)):
-            faces.append(face := _face(track, frame, camera))
-            if not track.lost:
-                emitted += events.on_sighting(track, face, frame, camera)
-                if track.announced and track.score > track.shown_score:
-                    track.shown_score = track.score
-                    best.append((events.track_id(frame, track), face.box))
-    return Outcome(_result(frame, faces), emitted, best)
+    state.tracks, state.last = tracks, frame
+    if not tracks:
+        return Outcome(_result(frame, []), emitted, [])
+    emitted += _sort_out(state, frame, camera, cascade.method.overlap_elimination)
+    return _report(state.tracks, verdicts.candidates.changes, camera, emitted)
 
 
 def close(state: CameraState, reason: str, now: float) -> list[Event]:
@@ -95,34 +63,41 @@ def close(state: CameraState, reason: str, now: float) -> list[Event]:
     return emitted
 
 
-def _sight(
-    tracks: list[Track], unrest: list[float], verdicts: Verdicts, rows: Rows, camera: Camera, cascade: Cascade
-) -> tuple[dict[int, Spot], list[Spot]]:
-    """The best spot for each track that was looked for, by its index; and the faces that are new."""
-    frame = verdicts.candidates.changes.frame
-    threshold, sightings, new = to_logit(camera.threshold), {}, []
-    if verdicts.spots:
-        found = [
-            spot for spot in cascade.merge(as_spots(verdicts.spots)).tolist() if _counts(spot, frame, camera)
-        ]
-        pairs = assign(tracks, as_spots(found), frame.time)
-        sightings = {track: found[face] for face, track in pairs.items()}
-        new = [spot for face, spot in enumerate(found) if face not in pairs]
-    due = {
-        index: track
-        for index, track in enumerate(tracks)
-        if index not in sightings
-        and (track.is_unproven(threshold) or track.unrest + unrest[index] >= following.LOOK_AT_UNREST)
-    }
-    if due:
-        spots = following.follow(list(due.values()), frame, rows, cascade, threshold)
-        sightings.update(zip(due, spots, strict=True))
-    return sightings, new
+def _sort_out(state: CameraState, frame: Frame, camera: Camera, eliminate_overlaps: bool) -> list[Event]:
+    """Number the tracks that have reached the threshold, and end those that are over."""
+    tracks, state.tracks, emitted = state.tracks, [], []
+    if suspects := [track for track in tracks if track.is_suspect and not track.lost]:
+        threshold = threshold_logit(frame, camera)
+        proved = [track for track in suspects if track.score >= threshold]
+        return_to_lost(proved, tracks, frame.time, threshold)
+        for track in proved:
+            if not track.lost:
+                track.confirm(state.next_track, frame.time)
+                state.next_track += 1
+    if len(tracks) > 1 and any(track.looked_at == frame.time for track in tracks):
+        lose_doubles(tracks, suspects_only=not eliminate_overlaps)
+        lose_prints(tracks)
+    for track in tracks:
+        if track.is_over(frame.time, camera.track_lifetime_seconds):
+            emitted += events.on_end(track, frame, frame.received_at, "lost")
+        else:
+            state.tracks.append(track)
+    return emitted
 
 
-def _counts(spot: Spot, frame: Frame, camera: Camera) -> bool:
-    x, y = spot[0] / frame.size[0], spot[1] / frame.size[1]
-    return 0 <= x <= 1 and 0 <= y <= 1 and not any(contains(mask, x, y) for mask in camera.masks)
+def _report(tracks: list[Track], changes: Changes, camera: Camera, emitted: list[Event]) -> Outcome:
+    frame, faces, best = changes.frame, [], []
+    # A picture that was searched may be a still, which owes nothing to the one before.
+    holding = not (frame.is_picture and changes.region)
+    for track in tracks:
+        if not track.is_suspect and (not track.lost or (holding and track.is_held(frame.time))):
+            faces.append(face := _face(track, frame, camera))
+            if not track.lost:
+                emitted += events.on_sighting(track, face, frame, camera)
+                if track.announced and track.score > track.shown_score:
+                    track.shown_score = track.score
+                    best.append((events.track_id(frame, track), face.box))
+    return Outcome(_result(frame, faces), emitted, best)
 
 
 def _end_tracks(state: CameraState, reason: str, now: float) -> list[Event]:

@@ -1,10 +1,11 @@
 """The stages of one camera, called one after another in this process."""
 
 import time
+from collections.abc import Callable
 
 from facestream.config import Camera
 from facestream.detector.cascade import Cascade
-from facestream.detector.grey import Image
+from facestream.detector.grey import Image, analysis_scale, scaled_size
 from facestream.stages.arbitrate import CameraState, Outcome, arbitrate
 from facestream.stages.difference import Differencer
 from facestream.stages.messages import Frame, Verdicts
@@ -21,16 +22,24 @@ class Chain:
         self._number = 0
 
     def step(
-        self, grey: Image, source: str, index: int, seconds: float, source_size: tuple[int, int]
+        self,
+        develop: Callable[[float], Image],
+        source: str,
+        index: int,
+        seconds: float,
+        source_size: tuple[int, int],
     ) -> tuple[Verdicts, Outcome]:
-        """Analyse the next frame, given as feed would store it."""
-        size = grey.shape[1], grey.shape[0]
+        """Analyse the next frame. `develop` gives it in grey at a scale, and is called only if need be."""
+        scale = analysis_scale(self.camera.min_face_px(source_size[1], self._live))
+        size, grey = scaled_size(*source_size, scale), None
         frame = Frame(
             self.name, 0, self._number, source, index, seconds, time.time(), self._live, source_size, size
         )
         self._number += 1
 
         def rows(top: int, bottom: int) -> Image:
+            nonlocal grey
+            grey = develop(scale) if grey is None else grey
             return grey[top:bottom]
 
         changes = self._differencer.step(frame, rows)

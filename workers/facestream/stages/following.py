@@ -1,67 +1,103 @@
-"""Following: between searches, look for each track's face where it should be by now."""
+"""Following: bring tracks up to date with a frame, from its search or by looking where they should be."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
+from facestream.config import Camera
 from facestream.detector.cascade import Cascade
-from facestream.detector.grey import Image
 from facestream.detector.model import FIRST, SECOND
+from facestream.detector.pyramid import Pyramid
 from facestream.detector.spots import SCORE, as_spots
-from facestream.stages import tiles
-from facestream.stages.messages import Changes, Frame, Region, Rows, Spot
-from facestream.stages.tracks import Track
-from facestream.stages.view import view
+from facestream.stages.areas import contains
+from facestream.stages.matching import assign
+from facestream.stages.messages import Frame, Rows, Spot, Verdicts
+from facestream.stages.surroundings import Surroundings
+from facestream.stages.tracks import LENIENCE, Track
+from facestream.stages.view import threshold_logit
 
-#: The networks see this many sides around a face's centre, after it has been re-centred.
-_CONTEXT_SIDES = 1.5
-#: A track needs a look once the shares of its square that moved add up to this.
-LOOK_AT_UNREST = 0.5
+#: However still, a face in view is looked at this often.
+LOOK_SECONDS = 1.0
 #: A known face that the second verifier puts this far above what its track needs is spared the judges.
 SURE_MARGIN = 0.5
 
 
-def unrest(tracks: Sequence[Track], changes: Changes) -> list[float]:
-    """The share of each track's square that has moved, or was searched."""
-    maps = [
-        tiles.unpack(packed, changes.frame.size) for packed in (changes.moved, changes.searched) if packed
-    ]
-    return [max((_marked_share(each, track) for each in maps), default=0) for track in tracks]
-
-
 def follow(
-    tracks: Sequence[Track], frame: Frame, rows: Rows, cascade: Cascade, threshold: float
+    tracks: list[Track], verdicts: Verdicts, rows: Rows | None, camera: Camera, cascade: Cascade
+) -> list[Track]:
+    """The tracks, changed in place once `rows` has answered, and after them those that start here.
+
+    Without `rows`, a track that the search did not find stays as it was.
+    """
+    frame = verdicts.candidates.changes.frame
+    time, threshold = frame.time, threshold_logit(frame, camera)
+    found = cascade.merge(as_spots(verdicts.spots)).tolist() if verdicts.spots else []
+    found = [spot for spot in found if _counts(spot, frame, camera)]
+    misses = [spot for spot in verdicts.near_misses if _counts(spot, frame, camera)]
+    places = [track.predicted(time) for track in tracks] + found + misses
+    if not places:
+        return tracks
+    surroundings = Surroundings(places, frame.size, rows) if rows else None
+
+    pairs = assign(tracks, found, time)
+    sightings = {track: found[face] for face, track in pairs.items()}
+    due = {
+        index: track
+        for index, track in enumerate(tracks)
+        if surroundings and index not in sightings and _needs_look(track, surroundings, frame, threshold)
+    }
+    if surroundings and due:
+        spots = _look(list(due.values()), frame, surroundings.pyramid(), cascade, threshold)
+        sightings.update(zip(due, spots, strict=True))
+    for index, track in enumerate(tracks):
+        if (spot := sightings.get(index)) is None:
+            track.keep(time)
+            continue
+        if not _counts(spot, frame, camera):
+            track.miss(math.inf)
+        elif spot[SCORE] < (needed := _least_score(track, frame, threshold)):
+            track.miss(needed - spot[SCORE])
+        else:
+            track.see(spot, time, threshold)
+    new = [Track.start(spot, time) for face, spot in enumerate(found + misses) if face not in pairs]
+    for track in [tracks[index] for index in sightings] + new:
+        track.looked_at = time
+        if surroundings:
+            surroundings.remember(track)
+    return tracks + new
+
+
+def _least_score(track: Track, frame: Frame, threshold: float) -> float:
+    """A still's faces get no credit for those of the pictures before it."""
+    return threshold if frame.stands_alone else track.least_score(threshold)
+
+
+def _needs_look(track: Track, surroundings: Surroundings, frame: Frame, threshold: float) -> bool:
+    overdue = not track.lost and (frame.stands_alone or frame.time - track.looked_at >= LOOK_SECONDS)
+    return overdue or track.is_unproven(threshold) or surroundings.has_changed(track)
+
+
+def _look(
+    tracks: Sequence[Track], frame: Frame, pyramid: Pyramid, cascade: Cascade, threshold: float
 ) -> list[Spot]:
     """Where each track's face is best seen, and its score there."""
     manifest = cascade.model.manifest
-    predicted = [track.predicted(frame.time) for track in tracks]
-    pyramid = view(_around(predicted, frame.size), rows)
-    spots = as_spots(predicted) - pyramid.origin
+    spots = as_spots([track.predicted(frame.time) for track in tracks]) - pyramid.origin
     margin = SURE_MARGIN - manifest.offsets[SECOND.name]
-    sure = np.array(
-        [min(track.least_score(threshold) + margin, manifest.sure) for track in tracks], np.float32
-    )
+    needs = (math.inf if track.is_suspect else _least_score(track, frame, threshold) for track in tracks)
+    sure = np.array([min(need + margin, manifest.sure) for need in needs], np.float32)
     seen = cascade.look(SECOND, pyramid, spots)
-    if (seen[:, SCORE] < sure).any():
+    (doubtful,) = (seen[:, SCORE] < sure).nonzero()
+    if len(doubtful):
         # The first verifier is trained on wider misplacements, so it finds a face that outran the prediction.
-        (doubtful,) = (seen[:, SCORE] < sure).nonzero()
         again = cascade.look(SECOND, pyramid, cascade.look(FIRST, pyramid, spots[doubtful]))
         better = again[:, SCORE] > seen[doubtful, SCORE]
         seen[doubtful[better]] = again[better]
+        sure[seen[:, SCORE] < manifest.gates[SECOND.name] - LENIENCE] = -np.inf  # sure that no face is there
     return list((cascade.judge(pyramid, seen, sure) + pyramid.origin).tolist())
 
 
-def _marked_share(marks: Image, track: Track) -> float:
-    left, top = (max(0, int((centre - track.side / 2) / tiles.TILE_PX)) for centre in (track.x, track.y))
-    count = int(track.side / tiles.TILE_PX) + 1
-    square = marks[top : top + count, left : left + count]
-    return square.tobytes().count(1) / square.size if square.size else 1
-
-
-def _around(spots: Sequence[Spot], size: tuple[int, int]) -> Region:
-    width, height = size
-    left = min(width - 1, max(0, int(min(x - _CONTEXT_SIDES * side for x, _, side, _ in spots))))
-    top = min(height - 1, max(0, int(min(y - _CONTEXT_SIDES * side for _, y, side, _ in spots))))
-    right = max(left + 1, min(width, int(max(x + _CONTEXT_SIDES * side for x, _, side, _ in spots))))
-    bottom = max(top + 1, min(height, int(max(y + _CONTEXT_SIDES * side for _, y, side, _ in spots))))
-    return left, top, right, bottom
+def _counts(spot: Spot, frame: Frame, camera: Camera) -> bool:
+    x, y = spot[0] / frame.size[0], spot[1] / frame.size[1]
+    return 0 <= x <= 1 and 0 <= y <= 1 and not any(contains(mask, x, y) for mask in camera.masks)

@@ -37,19 +37,23 @@ class Frame(Message, frozen=True):
     source_size: tuple[int, int]  # width and height, upright
     size: tuple[int, int]  # width and height of the stored picture
     echo: dict[str, str] = {}  # `id` and `entry` of a frame sent with XADD
+    is_picture: bool = False  # from XADD or a folder, and so perhaps unrelated to the frame before
     shown: bool = False  # somebody watches: feed stored a picture for the page
 
     @property
     def is_picture_file(self) -> bool:
-        """Feed marks a folder's pictures with `still`. Unless played live, each stands by itself."""
-        return "still" in self.echo and not self.live
+        return self.is_picture and not self.live
+
+    @property
+    def stands_alone(self) -> bool:
+        """Somebody waits for this very picture's faces."""
+        return self.is_picture_file or "id" in self.echo
 
 
 class Changes(Message, frozen=True):
     """Difference's output. Tile maps are packed by `stages.tiles`."""
 
     frame: Frame
-    moved: bytes  # tiles in which tracks must be looked at again; empty for none
     searched: bytes  # tiles to search for new faces; empty for none
     region: Region | None  # the padded bounds of `searched`; None sends the frame straight to arbitrate
 
@@ -66,6 +70,7 @@ class Verdicts(Message, frozen=True):
 
     candidates: Candidates
     spots: list[Spot]
+    near_misses: list[Spot] = []  # the best of those that fell just short
 
 
 class Face(Struct, frozen=True, omit_defaults=True):

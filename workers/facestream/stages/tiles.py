@@ -1,20 +1,42 @@
-"""Tile maps: which parts of a stored frame changed. They travel as one bit a tile."""
+"""Tiles: a stored frame's means over small squares, and maps of those that changed, at one bit a tile."""
 
 from typing import cast
 
 import cv2
 import numpy as np
 
-from facestream.detector.grey import Floats, Image
-from facestream.detector.spots import SCORE
+from facestream.detector.grey import Image, resize
 from facestream.stages.messages import Region
 
 #: A tile's side in stored pixels: a third of the smallest face, and enough to average sensor noise away.
 TILE_PX = 4
+#: A tile has changed when its mean has moved by more grey levels than this.
+CHANGE_LEVELS = 5
 
-#: From a spot's x, y and side to the first column and row of tiles under it, and those just past it.
-_TO_EDGES = np.array([[1, 0, 1, 0], [0, 1, 0, 1], [-0.5, -0.5, 0.5, 0.5]]) / TILE_PX
-_WIDEN = np.array([0, 0, 1, 1])
+
+class Motion:
+    """Tells which tiles have changed since it last said so, so that slow movement adds up."""
+
+    def __init__(self) -> None:
+        self._told: Image | None = None
+
+    def step(self, grey: Image) -> Image:
+        now = means(grey)
+        if self._told is None or self._told.shape != now.shape:
+            self._told = now.copy()
+            return np.full_like(now, 255)
+        moved = changed(now, self._told)
+        cv2.copyTo(now, moved, self._told)
+        return moved
+
+
+def means(grey: Image) -> Image:
+    return resize(grey, 1 / TILE_PX)
+
+
+def changed(now: Image, before: Image) -> Image:
+    """255 where two pictures of means differ, else 0."""
+    return cast(Image, cv2.threshold(cv2.absdiff(now, before), CHANGE_LEVELS, 255, cv2.THRESH_BINARY)[1])
 
 
 def grid_shape(size: tuple[int, int]) -> tuple[int, int]:
@@ -23,7 +45,7 @@ def grid_shape(size: tuple[int, int]) -> tuple[int, int]:
 
 
 def pack(tiles: Image) -> bytes:
-    return np.packbits(tiles).tobytes() if cv2.hasNonZero(tiles) else b""
+    return np.packbits(tiles).tobytes()
 
 
 def unpack(packed: bytes, size: tuple[int, int]) -> Image:
@@ -44,11 +66,12 @@ def bounds(tiles: Image, size: tuple[int, int], pad_px: int) -> Region:
     )
 
 
-def marked_share(tiles: Image, spots: Floats) -> Floats:
-    """For each spot, the share of its square whose tiles are marked."""
-    sums = cv2.integral(tiles)
-    edges = np.maximum(spots[:, :SCORE] @ _TO_EDGES + _WIDEN, _WIDEN).astype(np.intp)
-    rows, columns = tiles.shape
-    left, top, right, bottom = np.minimum(edges, (columns - 1, rows - 1, columns, rows)).T
-    marked = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
-    return cast(Floats, marked / ((right - left) * (bottom - top)))
+def under(tiles: Image, x: float, y: float, side: float) -> Image:
+    """The tiles under a square, as far as there are any."""
+    left, top = (x - side / 2) / TILE_PX, (y - side / 2) / TILE_PX
+    count = side / TILE_PX + 1
+    return tiles[max(0, int(top)) : max(0, int(top + count)), max(0, int(left)) : max(0, int(left + count))]
+
+
+def marked_share(tiles: Image) -> float:
+    return cv2.countNonZero(tiles) / tiles.size if tiles.size else 0

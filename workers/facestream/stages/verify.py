@@ -2,17 +2,20 @@
 
 from facestream.config import Camera
 from facestream.detector.cascade import Cascade
-from facestream.detector.spots import as_spots, to_logit
+from facestream.detector.spots import SCORE, as_spots
 from facestream.stages.messages import Candidates, Rows, Verdicts
-from facestream.stages.view import stored_min_face_px, view
+from facestream.stages.tracks import LENIENCE, MAX_SUSPECTS, SUSPECT_MARGIN
+from facestream.stages.view import stored_min_face_px, threshold_logit, view
 
 
 def verify(candidates: Candidates, rows: Rows, camera: Camera, cascade: Cascade) -> Verdicts:
-    changes = candidates.changes
-    if changes.region is None or not candidates.spots:
+    frame, region = candidates.changes.frame, candidates.changes.region
+    if region is None or not candidates.spots:
         return Verdicts(candidates, [])
-    pyramid = view(changes.region, rows)
+    pyramid, threshold = view(region, rows), threshold_logit(frame, camera)
+    leeway = (SUSPECT_MARGIN, LENIENCE) if cascade.one_look_decides and not frame.stands_alone else ()
     spots = as_spots(candidates.spots) - pyramid.origin
-    min_face_px = stored_min_face_px(changes.frame, camera)
-    spots = cascade.verify(pyramid, spots, min_face_px, to_logit(camera.threshold))
-    return Verdicts(candidates, (spots + pyramid.origin).tolist())
+    spots = cascade.verify(pyramid, spots, stored_min_face_px(frame, camera), threshold, *leeway)
+    seen = (spots + pyramid.origin).tolist()
+    misses = sorted((spot for spot in seen if spot[SCORE] < threshold), key=lambda spot: -spot[SCORE])
+    return Verdicts(candidates, [spot for spot in seen if spot[SCORE] >= threshold], misses[:MAX_SUSPECTS])

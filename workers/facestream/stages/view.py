@@ -1,14 +1,19 @@
-"""A stored frame as the networks see it."""
+"""A stored frame as the networks see it, and what its camera asks of them."""
 
 from facestream.config import Camera
 from facestream.detector.grey import analysis_scale
 from facestream.detector.pyramid import Pyramid
+from facestream.detector.spots import to_logit
 from facestream.stages.messages import Frame, Region, Rows
 
 
 def view(region: Region, rows: Rows) -> Pyramid:
     left, top, right, bottom = region
     return Pyramid(rows(top, bottom)[:, left:right], left, top)
+
+
+def threshold_logit(frame: Frame, camera: Camera) -> float:
+    return to_logit(camera.picture_threshold if frame.stands_alone else camera.video_threshold)
 
 
 def stored_min_face_px(frame: Frame, camera: Camera) -> float:

@@ -1,4 +1,4 @@
-"""The four networks in PyTorch, and their way to and from ONNX."""
+"""The five networks in PyTorch, and their way to and from ONNX."""
 
 from pathlib import Path
 from typing import Any

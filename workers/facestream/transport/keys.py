@@ -11,10 +11,9 @@ from dataclasses import dataclass
 from msgspec import Struct
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 
-DEFAULT_PREFIX = "facestream"
 DEFAULT_PARTITIONS = 16
 #: Raised whenever workers of two releases could misread each other's messages or state.
-MESSAGE_VERSION = 1
+MESSAGE_VERSION = 2
 
 STAGES = ("feed", "difference", "scan", "verify", "arbitrate")
 #: These keep state for each camera, so each partition has one reader. Replicas of the others share a queue.

@@ -19,7 +19,8 @@ from redis.crc import key_slot
 from redis.retry import Retry
 
 from facestream.errors import RedisError, SettingError
-from facestream.transport.keys import DEFAULT_PREFIX, Keys
+from facestream.names import DEFAULT_PREFIX
+from facestream.transport.keys import Keys
 
 Command = tuple[Any, ...]
 Node = tuple[str, int] | None  # None is the address in the URL

@@ -39,9 +39,6 @@ class Reader(Generic[Name]):
         self._connections: dict[Name, tuple[AbstractConnection, int]] = {}
         self._deadlines: dict[Name, float] = {}  # of the reads under way, oldest first
 
-    def is_reading(self, name: Name) -> bool:
-        return name in self._deadlines
-
     def read(self, name: Name, key: str, command: Command) -> None:
         """Start a read, unless one of this name is under way."""
         if name in self._deadlines:

@@ -81,8 +81,7 @@ class Settings(Struct, frozen=True, dict=True):
 def publish(link: Link, settings: Settings) -> None:
     key = link.keys.control("settings")
     config = settings.config
-    has_snapshots = any(camera.snapshots for camera in (config.defaults, *config.cameras.values()))
-    outline = pack(Outline(list(config.cameras), bool(config.sinks) or has_snapshots))
+    outline = pack(Outline(list(config.cameras), config.needs_sink_worker))
     store = ("HSET", key, "digest", settings.digest, "settings", pack(settings), "outline", outline)
     link.batch(key, [store, ("EXPIRE", key, SETTINGS_SECONDS)])
 
