@@ -79,6 +79,21 @@ def test_under_overload_cameras_stay_fresh_and_get_even_shares_and_status_names_
     assert all(camera.dropped for camera in assert_balanced(pipeline))
 
 
+def test_cameras_get_their_whole_rate_back_once_an_overload_is_over(pipeline, live):
+    busy = live | {"differencing": False, "search_interval_seconds": 0}
+    pipeline.configure(cameras={f"camera{n}": busy for n in range(8)}).start(scan=("wait", 0.04))
+
+    def drops_in_three_seconds():
+        before = sum(camera.dropped for camera in pipeline.status().cameras)
+        time.sleep(3)
+        return sum(camera.dropped for camera in pipeline.status().cameras) - before
+
+    until(lambda: drops_in_three_seconds() > 100, 60, "the overload")
+    pipeline.workers["scan"][0].signal(signal.SIGTERM)
+    pipeline.start("scan").flows("camera0")
+    until(lambda: drops_in_three_seconds() == 0, 15, "the end of drops")
+
+
 def test_a_file_makes_way_for_a_live_camera(pipeline, live, face_clip):
     # A file's full window would be a queue of over three seconds, in which every live frame went stale.
     pipeline.configure(

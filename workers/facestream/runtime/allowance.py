@@ -20,11 +20,13 @@ class Flight(NamedTuple):
     pixels: str
     size_bytes: int
     expires_at: float | None
+    waited_seconds: float = 0  # of its age, before it was sent
 
 
 class Allowance:
     def __init__(self, live: bool, max_age_seconds: float) -> None:
         self.flights: deque[Flight] = deque()
+        #: How long the last frame took from the gate to its result.
         self.lag_seconds = 0.0
         self._live = self._yields = live
         self._slow_seconds = SLOW_SHARE * max_age_seconds
@@ -46,16 +48,18 @@ class Allowance:
         self.flights.append(flight)
         self._bytes += flight.size_bytes
 
-    def settle(self, below: int, lag_seconds: float) -> bool:
+    def settle(self, below: int, age_seconds: float) -> bool:
         """Arbitrate has dealt with the frames `below` a number. Returns whether that is news."""
-        before = len(self.flights)
+        last = None
         while self.flights and self.flights[0].sequence < below:
-            self._bytes -= self.flights.popleft().size_bytes
-        if len(self.flights) == before:
+            last = self.flights.popleft()
+            self._bytes -= last.size_bytes
+        if last is None:
             return False
         if self._yields:
-            self.lag_seconds = lag_seconds
-            slow = lag_seconds > self._slow_seconds
+            # Holding frames back makes them wait. If that counted as slowness, it would never end.
+            self.lag_seconds = max(0, age_seconds - last.waited_seconds)
+            slow = self.lag_seconds > self._slow_seconds
             self._window = max(1, self._window // 2) if slow else min(self._widest, self._window + 1)
         return True
 

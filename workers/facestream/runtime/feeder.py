@@ -37,6 +37,7 @@ class Feeder:
         self._intake, self._headroom, self._pace = Intake(worker), Headroom(worker), Pace()
         self._waiting: dict[Lane, None] = {}  # lanes with frames in their tray, in the order of their turns
         self._hurried = False  # the last turn ended for lack of time
+        self._crowded = False  # and left lanes unserved
         self._due = dict.fromkeys([*_CHORES, "poll"], 0.0)
         self._poll_seconds = _POLL_SECONDS[0]
         self._patient_until = time.monotonic() + _START_SECONDS
@@ -77,20 +78,22 @@ class Feeder:
     def _admit(self) -> None:
         started, now = time.perf_counter(), self._worker.clock.now()
         deadline, frames, served = started + BATCH_SECONDS, 0, []
+        # While lanes queue for their turns, a turn is one picture, and so their shares are equal.
+        crowded, self._crowded, paced = self._crowded, False, self._pace.seconds > 0
         for lane in list(self._waiting):
             if self.lanes.open.get(lane.name) is not lane:
                 del self._waiting[lane]
             # An inbox's pictures are decoded here, which takes time. Other frames are ready.
             elif lane.inbox and frames and time.perf_counter() > deadline:
-                self._hurried = True
+                self._crowded = True
             else:
-                frames += lane.draft(now, self._budget_bytes(lane, now), deadline)
+                frames += lane.draft(now, self._budget_bytes(lane, now), 0 if crowded else deadline, paced)
                 if lane.has_news or not lane.tray:  # else it has no room, and keeps its place
                     served.append(lane)
                     del self._waiting[lane]
                     if lane.tray:
                         self._waiting[lane] = None
-        self._hurried |= time.perf_counter() > deadline and frames > 0
+        self._hurried |= (crowded or time.perf_counter() > deadline) and frames > 0
         self._commit([unit for lane in served if (unit := lane.seal(now))])
         self._intake.release(served)
         if frames:

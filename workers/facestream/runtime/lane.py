@@ -90,7 +90,7 @@ class Lane:
         if reason and (not self.gate.is_over or reason == "removed"):
             self.tray.put(Break(reason))
 
-    def draft(self, now: float, budget_bytes: float, deadline: float) -> int:
+    def draft(self, now: float, budget_bytes: float, deadline: float, paced: bool = False) -> int:
         """Move frames from the tray into the next commit, while there is room and time. Returns how many."""
         self._numbering.drop("overload", self.tray.take_overflow())
         sent = 0
@@ -99,7 +99,7 @@ class Lane:
                 break
             if isinstance(item, Break):
                 self._break(item, now)
-            elif self._is_superseded(item, now):
+            elif self._is_superseded(item, now, paced):
                 self._numbering.drop("overload")
             elif self.allowance.has_room(budget_bytes) and budget_bytes:
                 sent, self.sent_at = sent + 1, now
@@ -129,7 +129,7 @@ class Lane:
         if tally.needs_whole and self._cropper and tally.settled > self._whole_sequence:
             self._cropper.restart()
             self._whole_sequence = self.gate.next
-        return self.allowance.settle(tally.settled, tally.lag_seconds)
+        return self.allowance.settle(tally.settled, tally.age_seconds)
 
     def correct(self, entries: int) -> None:
         """The inbox has had this many more entries than were read; fewer, if it was replaced."""
@@ -157,11 +157,11 @@ class Lane:
         tally = self.entrance.tally
         return (tally.settled, tally.ends) != (self.gate.next, self.gate.ends)
 
-    def _is_superseded(self, capture: Capture, now: float) -> bool:
+    def _is_superseded(self, capture: Capture, now: float, paced: bool) -> bool:
         if capture.lossless or len(self.tray) < 2:
             return False
         finished_age = now - capture.received_at + self.allowance.lag_seconds
-        return self.tray.is_full or finished_age > _WORTH_SHARE * self._limits.max_age_seconds
+        return paced or self.tray.is_full or finished_age > _WORTH_SHARE * self._limits.max_age_seconds
 
     def _send(self, capture: Capture, now: float) -> None:
         self.has_news = True
@@ -199,7 +199,8 @@ class Lane:
         self.entrance.store(ticket, grey.tobytes(), still.jpeg)
         self.entrance.send(ticket, body, self._worker.clock.now(), through_difference=not self._cropper)
         expires_at = max_age and now + PIXEL_LIFETIMES * max_age
-        self.allowance.add(Flight(sequence, name, grey.size + len(still.jpeg or b""), expires_at))
+        size_bytes = grey.size + len(still.jpeg or b"")
+        self.allowance.add(Flight(sequence, name, size_bytes, expires_at, now - since))
         self._worker.metrics.waited(now - capture.received_at)
         self._cost_seconds += capture.cost_seconds
 

@@ -116,7 +116,8 @@ class Lanes:
 
     def _ring(self, name: str) -> None:
         self.rung.append(name)
-        self._worker.bell.ring()
+        if len(self.rung) == 1:
+            self._worker.bell.ring()
 
     def _remove(self, name: str) -> None:
         self.open.pop(name).stop(None)

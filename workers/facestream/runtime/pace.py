@@ -29,8 +29,9 @@ class Pace:
     def update(self, max_age_seconds: float) -> None:
         lags, self._lags = sorted(self._lags), []
         self._recent.append(lags[int(_QUANTILE * len(lags))] if lags else 0)
-        lag = min(*self._recent, max_age_seconds)
-        target = _MARGIN * lag if lag > SLOW_SHARE * max_age_seconds else 0
+        lag, slow = min(*self._recent, max_age_seconds), SLOW_SHARE * max_age_seconds
+        # It eases only as far as the pipeline has room, or it would swing between too slow and none at all.
+        target = _MARGIN * lag if lag > slow else self.seconds * min(1, self._recent[-1] / slow)
         self.seconds += _SMOOTHING * (target - self.seconds)
         if self.seconds < _LEAST_SECONDS:
             self.seconds = 0

@@ -89,7 +89,7 @@ class Settlement:
             elif isinstance(body, Dropped):
                 self._drop(body)
             self.spent.append(ticket)
-            ledger.tally.lag_seconds = self._now - ticket.received_at
+            ledger.tally.age_seconds = self._now - ticket.received_at
         ledger.tally.settled = ledger.order.next
         ledgers.save_tally(unit, self.camera, ledger.tally)
         ledgers.delete_pixels(unit, self.spent)

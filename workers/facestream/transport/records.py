@@ -59,7 +59,7 @@ class Tally(Struct, array_like=True):
     finished: int = 0
     dropped: dict[str, int] = field(default_factory=dict)  # by "stage reason"
     ends: int = 0
-    lag_seconds: float = 0.0  # the age of the last frame when it was settled
+    age_seconds: float = 0.0  # of the last frame, when it was settled
     needs_whole: bool = False  # the feeder sends only changes, and arbitrate has no picture to apply them to
 
 
