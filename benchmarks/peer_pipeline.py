@@ -2,12 +2,17 @@
 
 import itertools
 import multiprocessing
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
 
 from benchmarks.peers import YuNet
+
+#: A live frame that has waited this long is dropped, as ours is.
+LATE_SECONDS = 0.5
 
 
 def detector(models: Path):
@@ -45,7 +50,7 @@ def top_rate(models, clips, cores, seconds):
 
 def _rate(models, clips, seconds, start):
     peer = detector(models)
-    cameras = [itertools.chain.from_iterable(map(frames, itertools.repeat(clip))) for clip in clips]
+    cameras = [_looped(clip) for clip in clips]
     for camera in cameras:
         peer.detect(next(camera))
     start.wait()
@@ -54,3 +59,40 @@ def _rate(models, clips, seconds, start):
         peer.detect(next(camera))
         if (elapsed := time.monotonic() - started) >= seconds:
             return count / elapsed
+
+
+def served_share(models, clips, cores, count, fps, seconds):
+    """The share of frames analysed from `count` live cameras, with a process a core and a thread a camera."""
+    context = multiprocessing.get_context("spawn")
+    cameras = [clips[n % len(clips)] for n in range(count)]
+    with context.Manager() as manager, context.Pool(cores) as pool:
+        start = manager.Barrier(cores)
+        shares = [(models, cameras[core::cores], fps, seconds, start) for core in range(cores)]
+        return sum(pool.starmap(_serve, shares, chunksize=1)) / (count * round(fps * seconds))
+
+
+def _serve(models, clips, fps, seconds, start):
+    peer, turn = detector(models), threading.Lock()
+
+    def watch(camera, due):
+        analysed = 0
+        for _ in range(round(fps * seconds)):
+            time.sleep(max(0, (due := due + 1 / fps) - time.monotonic()))
+            frame = next(camera)
+            with turn:  # one frame at a time keeps the network in the processor's cache
+                if time.monotonic() - due < LATE_SECONDS:
+                    peer.detect(frame)
+                    analysed += 1
+        return analysed
+
+    cameras = [_looped(clip) for clip in clips]
+    for camera in cameras:
+        peer.detect(next(camera))
+    start.wait()
+    phases = [time.monotonic() + index / len(clips) / fps for index in range(len(clips))]
+    with ThreadPoolExecutor(len(clips)) as threads:
+        return sum(threads.map(watch, cameras, phases))
+
+
+def _looped(clip):
+    return itertools.chain.from_iterable(map(frames, itertools.repeat(clip)))

@@ -23,10 +23,14 @@ from benchmarks import peer_pipeline
 from benchmarks.running import RUN, running, usage
 
 FPS = 10
+KEY_FRAMES = 2 * FPS  # apart
 CORES = 2
 #: A number of cameras is served when this share of their frames gives results.
 SERVED_SHARE = 0.99
 SETTLE_SECONDS = 2
+PEER_SECONDS = 5
+#: From one trial to the next, the number of cameras changes by at most this factor.
+_STEP = 1.15
 
 
 def row(name, text):
@@ -37,13 +41,23 @@ def by_role(figures, form):
     return ", ".join(f"{name} {value:{form}}" for name, value in sorted(figures.items()))
 
 
-def convert(clips, folder, *options):
-    folder.mkdir()
-    for clip in clips:
-        subprocess.run(
-            ["ffmpeg", "-nostdin", "-v", "error", "-i", clip, *options, folder / clip.name], check=True
-        )
-    return sorted(folder.iterdir())
+def convert(clip, folder, *options):
+    folder.mkdir(exist_ok=True)
+    subprocess.run(
+        ["ffmpeg", "-nostdin", "-v", "error", "-i", clip, *options, folder / clip.name], check=True
+    )
+    return folder / clip.name
+
+
+def as_cameras(clips, folder):
+    """The clips as 640x360 H.264 at 10 fps. Like real cameras, they send their key frames at different times."""
+    shape = f"fps={FPS},scale=640:360:force_original_aspect_ratio=increase,crop=640:360"
+    options = ["-t", "20", "-an", "-vf", shape, "-c:v", "libx264", "-preset", "veryfast", "-bf", "0"]
+    options += ["-pix_fmt", "yuv420p", "-force_key_frames"]
+    return [
+        convert(clip, folder, *options, f"expr:eq(mod(n,{KEY_FRAMES}),{index * KEY_FRAMES // len(clips)})")
+        for index, clip in enumerate(clips)
+    ]
 
 
 def run_files(clips, folder):
@@ -65,7 +79,7 @@ def run_files(clips, folder):
 
 def files(clips, folder, options):
     """Start-up is measured by a run on the first frame of each clip, and subtracted."""
-    stubs = convert(clips, folder / "stubs", "-frames:v", "1", "-c", "copy")
+    stubs = [convert(clip, folder / "stubs", "-frames:v", "1", "-c", "copy") for clip in clips]
     start_seconds, start_roles, start_frames = run_files(stubs, folder)
     seconds, roles, frames = run_files(clips, folder)
     peer_seconds, peer_frames = peer_pipeline.cpu_seconds(options.peers, clips)
@@ -81,13 +95,13 @@ def files(clips, folder, options):
     row("CPU a frame, peer A and decoding", f"{peer:.2f} ms; ours is {ours / peer:.2f} of that")
 
 
-def serve(streams, count, folder, options, seconds):
+def serve(streams, count, folder, options):
     """The share of frames that give results with this many live cameras, and what else was observed."""
     cameras = {f"camera-{n}": {"source": str(streams[n % len(streams)]), "loop": True} for n in range(count)}
     with running(folder, cameras, options.replicas) as pipeline:
         pipeline.wait_for(count, 15)
         time.sleep(SETTLE_SECONDS)
-        rate, latencies, cores, megabytes = pipeline.observe(seconds)
+        rate, latencies, cores, megabytes = pipeline.observe(options.seconds)
     median, tail = np.percentile(latencies or [math.nan], [50, 99]) * 1000
     share = rate / (count * FPS)
     figures = f"{share:.1%} served, {sum(cores.values()):.2f} cores, p50 {median:.0f} ms, p99 {tail:.0f} ms"
@@ -96,30 +110,36 @@ def serve(streams, count, folder, options, seconds):
 
 
 def live(clips, folder, options):
-    """Cameras are the clips in turn, made 640x360 H.264 at 10 fps and played in real time from files."""
-    shape = f"fps={FPS},scale=640:360:force_original_aspect_ratio=increase,crop=640:360"
-    encoding = ["-c:v", "libx264", "-preset", "veryfast", "-bf", "0", "-g", "20", "-pix_fmt", "yuv420p"]
-    streams = convert(clips, folder / "streams", "-t", "20", "-an", "-vf", shape, *encoding)
-    peer = int(peer_pipeline.top_rate(options.peers, streams, CORES, options.seconds) / FPS / SERVED_SHARE)
-    row("Live cameras, peer A", f"{peer} on {CORES} cores")
+    """Cameras are the clips in turn, played in real time from files.
 
-    # Grow by half until a number fails, then halve the gap.
-    served, failed, count = 0, math.inf, max(1, round(1.5 * peer))
+    A shared machine's speed drifts, so each trial is set against the peer's capacity just before and after it.
+    """
+    streams = as_cameras(clips, folder / "streams")
+
+    def peer_cameras():
+        return peer_pipeline.top_rate(options.peers, streams, CORES, PEER_SECONDS) / FPS / SERVED_SHARE
+
+    served, failed, ratio, after = [], math.inf, 1.5, peer_cameras()
     for _ in range(options.trials):
-        if serve(streams, count, folder, options, options.seconds)[0] >= SERVED_SHARE:
-            served = count
+        before, count = after, math.ceil(ratio * after)
+        share = serve(streams, count, folder, options)[0]
+        after = peer_cameras()
+        ratio = 2 * count / (before + after)
+        row(
+            "    peer A",
+            f"{before:.0f} cameras before, {after:.0f} after; the trial had {ratio:.2f} times that",
+        )
+        if share >= SERVED_SHARE:
+            served.append((ratio, count))
         else:
-            failed = count
-        if failed - served <= max(1, 0.04 * served):
-            break
-        count = math.ceil(1.5 * served) if failed == math.inf else (served + failed) // 2
-    bound = "no number tried failed" if failed == math.inf else f"{failed} failed"
-    row("Live cameras, ours", f"{served} ({bound}): {served / max(peer, 1):.2f} times the peer's")
-    if not served:
+            failed = min(failed, ratio)
+        best, cameras = max((trial for trial in served if trial[0] < failed), default=(0, 0))
+        ratio = best * _STEP if failed == math.inf else max((best + failed) / 2, failed / _STEP)
+    row("Live cameras", f"{cameras}, which is {best:.2f} times the peer's; {failed:.2f} times failed")
+    if not best:
         return
 
-    count = max(1, round(0.7 * served))
-    _, tail, cores, megabytes = serve(streams, count, folder, options, 2 * options.seconds)
+    _, tail, cores, megabytes = serve(streams, max(1, round(0.7 * best * after)), folder, options)
     row("Latency at 70%, p99", f"{tail:.0f} ms, from feed's receipt to the results stream")
     row("  cores", by_role(cores, ".2f"))
     row("  largest process, resident MB", by_role(megabytes, ".0f"))
@@ -133,7 +153,7 @@ def idle(clips, folder, options):
         if not pipeline.wait_for(1):
             raise SystemExit("the picture gave no result")
         time.sleep(3 * SETTLE_SECONDS)
-        _, _, cores, megabytes = pipeline.observe(2 * options.seconds)
+        _, _, cores, megabytes = pipeline.observe(options.seconds)
     row("Idle CPU, all processes", f"{sum(cores.values()):.1%} of a core ({by_role(cores, '.1%')})")
     row("  resident MB", by_role(megabytes, ".0f"))
 
@@ -161,8 +181,8 @@ def main():
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--clips", default="*", help="a pattern for the clips' names, for a quick look")
     parser.add_argument("--replicas", default="feed=2", help="for the live cameras")
-    parser.add_argument("--seconds", type=float, default=8, help="of each trial of a number of cameras")
-    parser.add_argument("--trials", type=int, default=6, help="the most numbers of cameras to try")
+    parser.add_argument("--seconds", type=float, default=20, help="of each trial of a number of cameras")
+    parser.add_argument("--trials", type=int, default=5, help="how many numbers of cameras to try")
     options = parser.parse_args()
     clips = sorted((options.data / "clips").resolve().glob(f"{options.clips}.mp4"))
     if not clips:

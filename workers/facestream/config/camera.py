@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import MutableMapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -111,6 +112,7 @@ class Camera(Section):
         return max(DEFAULT_MIN_FACE_PX, source_height / 30) if live else DEFAULT_MIN_FACE_PX
 
 
+@lru_cache(4096)  # it is asked several times for every frame
 def source_kind(source: str | None) -> Kind:
     """Decided by the text alone, so that every host agrees."""
     if source is None:

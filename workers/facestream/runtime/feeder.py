@@ -36,6 +36,7 @@ class Feeder:
         self.lanes = Lanes(worker, self.roster)
         self._intake, self._headroom, self._pace = Intake(worker), Headroom(worker), Pace()
         self._waiting: dict[Lane, None] = {}  # lanes with frames in their tray, in the order of their turns
+        self._gather_until = 0.0
         self._hurried = False  # the last turn ended for lack of time
         self._crowded = False  # and left lanes unserved
         self._due = dict.fromkeys([*_CHORES, "poll"], 0.0)
@@ -60,6 +61,8 @@ class Feeder:
         self.lanes.stop_sources()
 
     def _turn(self) -> None:
+        if not self._hurried and (early := self._gather_until - time.monotonic()) > 0:
+            time.sleep(early)
         due = min(self._due["tick"], self._due["poll"]) if self._waiting else self._due["tick"]
         seconds = 0 if self._hurried or self.lanes.rung else max(0, due - time.monotonic())
         self._hurried = False
@@ -98,6 +101,8 @@ class Feeder:
         self._intake.release(served)
         if frames:
             self._poll_seconds = _POLL_SECONDS[0]
+            if not self._waiting and not any(lane.is_lossless for lane in served):
+                self._gather_until = time.monotonic() + self._pace.gather_seconds
             decoding = sum(lane.take_cost() for lane in served)
             self._worker.metrics.worked(time.perf_counter() - started + decoding, frames)
         if any(lane.gate.is_over and not lane.gate.live for lane in served):

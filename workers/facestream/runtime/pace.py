@@ -1,4 +1,6 @@
-"""The least time between a live camera's frames, which is the same for all of a feeder's cameras.
+"""How a feeder answers a slowing pipeline: first with larger batches, then with fewer frames.
+
+A frame costs every stage less in a batch, so commits are spaced by a part of what frames take anyway.
 
 An allowance alone lets a camera whose frames skip scan and verify come round sooner than the others. So
 while the pipeline is slow, every camera is held to the round trip of the slower frames.
@@ -14,12 +16,16 @@ _QUANTILE, _MARGIN = 0.9, 1.2
 _PATIENCE = 3
 _SMOOTHING = 0.25
 _LEAST_SECONDS = 0.02
+#: Commits are spaced by this share of the median round trip, up to where larger batches save no more.
+_GATHER_SHARE, _MAX_GATHER_SECONDS = 0.75, 0.025
 
 
 class Pace:
     def __init__(self) -> None:
-        #: 0 while the pipeline keeps up.
+        #: The least time between a live camera's frames. 0 while the pipeline keeps up.
         self.seconds = 0.0
+        #: The least time between commits.
+        self.gather_seconds = 0.0
         self._lags: list[float] = []
         self._recent = deque([0.0], _PATIENCE)
 
@@ -28,6 +34,8 @@ class Pace:
 
     def update(self, max_age_seconds: float) -> None:
         lags, self._lags = sorted(self._lags), []
+        gather = min(_GATHER_SHARE * lags[len(lags) // 2], _MAX_GATHER_SECONDS) if lags else 0
+        self.gather_seconds += _SMOOTHING * (gather - self.gather_seconds)
         self._recent.append(lags[int(_QUANTILE * len(lags))] if lags else 0)
         lag, slow = min(*self._recent, max_age_seconds), SLOW_SHARE * max_age_seconds
         # It eases only as far as the pipeline has room, or it would swing between too slow and none at all.

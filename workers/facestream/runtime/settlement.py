@@ -65,10 +65,11 @@ class Settlement:
             if isinstance(item.body, Verdicts):
                 width, height = size = item.body.candidates.changes.frame.size
                 crop = item.ticket.crop
+                has_faces = self.ledger.state.tracks or item.body.spots or item.body.near_misses
                 pixels = Pixels(self._worker.link, self._unit.shard, item.ticket, size)
                 if crop:
                     wants += [Want(pixels, crop[1], crop[3])] if crop[3] > crop[1] else []
-                elif (self.ledger.state.tracks or item.body.spots) and width * height <= _FETCH_WHOLE_BYTES:
+                elif has_faces and width * height <= _FETCH_WHOLE_BYTES:
                     wants.append(Want(pixels, 0, height))
             self._released.append((item, pixels))
         return wants

@@ -82,15 +82,14 @@ class _Clock:
     def __init__(self, container: InputContainer, stream: VideoStream, live: bool) -> None:
         self._live, self._timeline, self._arrived = live, Timeline(), time.monotonic()
         self._period = 1 / float(stream.guessed_rate or 25)
-        self._unit = None if live and container.format.name in _UNTIMED_FORMATS else stream.time_base
+        unit = None if live and container.format.name in _UNTIMED_FORMATS else stream.time_base
+        self._unit = (unit.numerator, unit.denominator) if unit else None
         # AVI stores only the order of decoding, and FFmpeg guesses the order of showing wrongly.
         self._by_decoding = container.format.name == "avi"
 
     def read(self, item: "av.VideoFrame | av.Packet[VideoStream]") -> float:
         ticks = item.dts if self._by_decoding else item.pts
-        stamp = (
-            None if ticks is None or not self._unit else ticks * self._unit.numerator / self._unit.denominator
-        )
+        stamp = None if ticks is None or not self._unit else ticks * self._unit[0] / self._unit[1]
         before, self._arrived = self._arrived, time.monotonic()
         return self._timeline.place(stamp, self._arrived - before if self._live else self._period, self._live)
 
@@ -113,6 +112,7 @@ def _packets(
 ) -> Iterator["av.Packet[VideoStream] | None"]:
     """The stream's packets, then None to flush the decoder. A fault is raised last, so no frame is lost."""
     fault, cut, end_seconds, heard = None, False, 0.0, time.monotonic()
+    tick_seconds = [float(each.time_base or 0) for each in container.streams]
 
     def silent() -> bool:
         # Judged by the clock, since demuxers report a timeout as an end, as bad data, or by a last packet.
@@ -125,10 +125,9 @@ def _packets(
                 break
             if packet.size:
                 cut = packet.is_corrupt
-                if silence_seconds is None and packet.pts is not None and packet.time_base:
-                    end_seconds = max(
-                        end_seconds, (packet.pts + (packet.duration or 0)) * float(packet.time_base)
-                    )
+                if silence_seconds is None and packet.pts is not None:
+                    end = (packet.pts + (packet.duration or 0)) * tick_seconds[packet.stream_index]
+                    end_seconds = max(end_seconds, end)
                 if packet.stream_index == stream.index:
                     yield cast("av.Packet[VideoStream]", packet)
                     heard = time.monotonic()

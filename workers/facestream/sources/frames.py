@@ -1,11 +1,12 @@
 """A decoded video frame, made upright and grey or BGR on demand."""
 
-from typing import NamedTuple, cast
+from typing import Literal, NamedTuple, cast
 
 import av
 import cv2
 import numpy as np
 from av.sidedata.sidedata import SideDataContainer
+from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange
 from av.video.stream import VideoStream
 
@@ -19,6 +20,9 @@ _LUMA_FIRST |= {"nv12", "nv21", "nv16", "gray"}
 _FLIPS = {(True, False): 1, (False, True): 0, (True, True): -1}
 #: No recorder squeezes pixels further than this, so a tag that says otherwise is wrong.
 _MAX_STRETCH = 4
+
+#: The range of a frame's first plane; None if that is not 8-bit luma.
+Luma = Literal["limited", "full"] | None
 
 
 class Display(NamedTuple):
@@ -52,7 +56,7 @@ class Display(NamedTuple):
 
 
 class Player:
-    """Gives a stream's frames their display. That changes only with a key frame, so others cost nothing."""
+    """Gives a stream's frames their display and kind of luma, which change only with a key frame."""
 
     def __init__(self, stream: VideoStream, source: str) -> None:
         self._decoder, self._source, self._codec = stream.codec_context, source, stream.codec_context.name
@@ -60,39 +64,43 @@ class Player:
         stated = stream.sample_aspect_ratio
         self._pixel_aspect = stated if stated != self._decoder.sample_aspect_ratio else None
         self._display: Display | None = None
+        self._luma: Luma = None
 
     def shot(self, frame: av.VideoFrame) -> "VideoShot":
         display = self._display
         if display is None or frame.key_frame or display.stored_size != (frame.width, frame.height):
             aspect = self._pixel_aspect or self._decoder.sample_aspect_ratio or 1
             display = self._display = Display.of(frame, float(aspect))
-        return VideoShot(frame, self._source, self._codec, display)
+            self._luma = _luma(frame)
+        return VideoShot(frame, self._source, self._codec, display, self._luma)
+
+
+def _luma(frame: av.VideoFrame) -> Luma:
+    if (name := frame.format.name) not in _LUMA_FIRST:
+        return None
+    return "full" if frame.color_range == ColorRange.JPEG or name.startswith(("yuvj", "gray")) else "limited"
 
 
 class VideoShot(Shot):
-    def __init__(self, frame: av.VideoFrame, source: str, codec: str, display: Display) -> None:
-        self._frame = frame
-        self._display = display
+    def __init__(self, frame: av.VideoFrame, source: str, codec: str, display: Display, luma: Luma) -> None:
+        self._frame, self._display, self._luma = frame, display, luma
         self.source = source
         self.size = display.stretched_size[::-1] if display.transposed else display.stretched_size
         self.codec = codec
 
     def grey(self, scale: float = 1.0) -> Image:
         frame = self._frame
-        name = frame.format.name
-        if name in _LUMA_FIRST:
-            limited = frame.color_range != ColorRange.JPEG and not name.startswith(("yuvj", "gray"))
-        elif frame.format.is_rgb or frame.format.has_palette:
-            return to_grey(self.colour(), scale)
-        else:  # 10-bit, or packed as webcams send it
+        if self._luma is None:
+            if frame.format.is_rgb or frame.format.has_palette:
+                return to_grey(self.colour(), scale)
+            # 10-bit, or packed as webcams send it.
             frame = frame.reformat(
                 format="gray", src_color_range=frame.color_range, dst_color_range=ColorRange.JPEG, threads=1
             )
-            limited = False
-        plane = frame.planes[0]
-        rows = np.asarray(memoryview(plane)).reshape(-1, plane.line_size)
-        rows.flags.writeable = False  # the decoder predicts later frames from this memory
-        return to_grey(self._display.show(rows[: frame.height, : frame.width]), scale, limited_range=limited)
+        plane, (width, height) = VideoPlane(frame, 0), self._display.stored_size
+        # Read-only, because the decoder predicts later frames from this memory.
+        rows = np.ndarray((height, width), np.uint8, memoryview(plane).toreadonly(), 0, (plane.line_size, 1))
+        return to_grey(self._display.show(rows), scale, limited_range=self._luma == "limited")
 
     def colour(self, enough_px: int | None = None) -> Image:
         return self._display.show(cast(Image, self._frame.to_ndarray(format="bgr24", threads=1)))

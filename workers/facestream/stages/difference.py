@@ -1,6 +1,7 @@
 """Difference: compare a camera's frames with its background, and decide what to search and when."""
 
 import math
+from binascii import crc32
 from typing import cast
 
 import cv2
@@ -83,13 +84,18 @@ class Differencer:
         if not (self._is_due(frame) or frame.stands_alone or tiles.marked_share(changed) > _UNRELATED_SHARE):
             return None
         if self._given is None and frame.time - self._refreshed_at >= REFRESH_SECONDS:
-            changed, self._refreshed_at = self._unmasked, frame.time
+            changed, self._refreshed_at = self._unmasked, frame.time - self._head_start_seconds(frame)
         self._compared_at = frame.time
         if not cv2.hasNonZero(changed):
             return None
         if self._given is None:
             cv2.copyTo(means, changed, self._background)
         return changed
+
+    def _head_start_seconds(self, frame: Frame) -> float:
+        """Live cameras start together. This keeps them from all being searched whole at the same moments."""
+        is_first = frame.live and frame is self._first
+        return REFRESH_SECONDS * crc32(frame.camera.encode()) / 2**32 if is_first else 0
 
     def _changed(self, means: Image) -> Image:
         if not self._camera.differencing:
