@@ -90,7 +90,8 @@ def test_explain_says_which_stage_lost_a_face_and_at_what_score(facestream, pict
     assert any(window["score"] < look["needed"] for look in looks for window in look["windows"])
     records = [json.loads(line) for line in (out / "door.mp4.jsonl").read_text().splitlines()]
     assert [record["frame"] for record in records if "searched" in record] == [0, 6]
-    assert abs(records[5]["looks"][0]["windows"][0]["x"] - 220) < 10
+    followed = next(record for record in records[3:6] if record["looks"])
+    assert abs(followed["looks"][0]["windows"][0]["x"] - (200 + 4 * followed["frame"])) < 10
 
 
 def test_eval_scores_pictures_and_clips_and_plots(facestream, picture, video, tmp_path):

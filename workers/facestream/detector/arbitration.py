@@ -17,16 +17,18 @@ SCALE_STEP = 1.2
 _OVERLAP_SIDES = 0.45
 #: A face hides only what is clearly smaller, so that a better fit of the same face is still looked at.
 _HIDDEN_RATIO = 1.8
+#: Takes a spot to its square's left, top, width and height.
+_TO_SQUARE = np.array([[1, 0, 0, 0], [0, 1, 0, 0], [-0.5, -0.5, 1, 1], [0, 0, 0, 0]])
+#: OpenCV keeps only positive scores, and no logit is this low.
+_SCORE_LIFT = 128
 
 
 def suppress_repeats(spots: Floats, max_overlap: float) -> Floats:
     """The best of each group of spots whose squares overlap by more than `max_overlap` of their union."""
     if len(spots) < 2:
         return spots
-    squares = spots[:, [X, Y, SIDE, SIDE]].astype(np.float64)
-    squares[:, :2] -= squares[:, 2:] / 2
-    scores = spots[:, SCORE] - spots[:, SCORE].min() + 1
-    return spots[cv2.dnn.NMSBoxes(squares, scores, 0, max_overlap)]  # type: ignore[arg-type]
+    ranks = spots[:, SCORE] + _SCORE_LIFT
+    return spots.take(cv2.dnn.NMSBoxes(spots.dot(_TO_SQUARE), ranks, 0, max_overlap), 0)  # type: ignore[arg-type]
 
 
 def threshold_neighbours(spots: Floats, distance: int, count: int) -> Floats:
@@ -67,7 +69,7 @@ def outside_larger(spots: Floats, faces: Floats) -> Floats:
 
 def near(centres: Floats, spots: Floats, reach_sides: float | Floats) -> tuple[Indices, Indices]:
     """Pairs of a centre and a spot within its reach on both axes, found by a sweep along x."""
-    order = np.argsort(spots[:, X], kind="stable")
+    order = spots[:, X].argsort(kind="stable")
     across = spots[order, X]
     reach = centres[:, SIDE] * reach_sides
     first = across.searchsorted(centres[:, X] - reach, "left")
@@ -80,12 +82,13 @@ def near(centres: Floats, spots: Floats, reach_sides: float | Floats) -> tuple[I
 
 def _winners(scores: Floats, one: Indices, other: Indices) -> NDArray[np.bool_]:
     """Greedy choice among rivals: a spot stays unless a better rival stays."""
-    rank = np.argsort(np.argsort(-scores, kind="stable"))
-    rivals = one != other
+    stays, rivals = np.ones(len(scores), bool), one != other
     one, other = one[rivals], other[rivals]
+    if not len(one):
+        return stays
+    rank = (-scores).argsort(kind="stable").argsort()
     first_wins = rank[one] < rank[other]
     better, worse = np.where(first_wins, one, other), np.where(first_wins, other, one)
-    stays = np.ones(len(scores), bool)
     while True:
         unbeaten = np.ones(len(scores), bool)
         unbeaten[worse[stays[better]]] = False

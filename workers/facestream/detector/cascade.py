@@ -1,5 +1,6 @@
 """The detector's three steps, as the paper's systems combine them: scan, verify, merge."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -53,8 +54,11 @@ class Cascade:
             return list(coarse.level_scales(width, height, SMALLEST_FACE_PX / min_face_px, 2))
         return exhaustive.level_scales(width, height, min_face_px)
 
-    def scan(self, pyramid: Pyramid, min_face_px: float) -> Floats:
-        """Candidates: peaks (`guided`), the centres of 10x10 regions (`region`), or one for each level."""
+    def scan(self, pyramid: Pyramid, min_face_px: float, max_face_px: float = math.inf) -> Floats:
+        """Candidates: peaks (`guided`), the centres of 10x10 regions (`region`), or one for each level.
+
+        Levels that could only give peaks larger than `max_face_px` are left out.
+        """
         scales = self.scales(pyramid.width, pyramid.height, min_face_px)
         if self.method.scan == "exhaustive":
             return as_spots(
@@ -62,12 +66,11 @@ class Cascade:
             )
         gate = self.model.manifest.gates[COARSE.name]
         if self._guided:
-            spots = coarse.find_peaks(self.model, pyramid, scales, gate)
+            scales = [scale for scale in scales if scale * max_face_px >= coarse.LEAST_FACE_PX]
+            spots, windows = coarse.find_peaks(self.model, pyramid, scales, gate)
         else:
-            spots = coarse.find_windows(self.model, pyramid, scales, gate, FIRST.face_px)
-        self._record(
-            COARSE, pyramid, coarse.count_windows(pyramid.width, pyramid.height, scales), spots, gate
-        )
+            spots, windows = coarse.find_windows(self.model, pyramid, scales, gate, FIRST.face_px)
+        self._record(COARSE, pyramid, windows, spots, gate)
         return spots
 
     def verify(
@@ -119,15 +122,20 @@ class Cascade:
         """Final scores for the second verifier's spots. The judges see those with a logit under `sure`."""
         manifest = self.model.manifest
         (unsure,) = (spots[:, SCORE] < sure).nonzero()
+        if 0 < len(unsure) == len(spots):
+            return self._deliberate(pyramid, spots)
         final = spots.copy()
         outright = spots[:, SCORE] >= manifest.sure
         final[:, SCORE] += np.where(outright, manifest.offsets[UNJUDGED], manifest.offsets[SECOND.name])
         if len(unsure):
-            seen = deliberate(self.model, pyramid, spots[unsure])
-            seen[:, SCORE] += manifest.offsets[JUDGE.name]
-            self._record(JUDGE, pyramid, len(seen), seen, 0)
-            final[unsure] = seen
+            final[unsure] = self._deliberate(pyramid, spots[unsure])
         return final
+
+    def _deliberate(self, pyramid: Pyramid, spots: Floats) -> Floats:
+        seen = deliberate(self.model, pyramid, spots)
+        seen[:, SCORE] += self.model.manifest.offsets[JUDGE.name]
+        self._record(JUDGE, pyramid, len(seen), seen, 0)
+        return seen
 
     def _waves(self, pyramid: Pyramid, candidates: Floats, min_face_px: float) -> Iterator[Floats]:
         candidates = candidates[(-candidates[:, SIDE]).argsort(kind="stable")]
@@ -170,6 +178,6 @@ class Cascade:
     def _record(self, network: Network, pyramid: Pyramid, examined: int, seen: Floats, gate: float) -> None:
         counts = self.counts[network.name]
         counts[0] += examined
-        counts[1] += int(np.count_nonzero(seen[:, SCORE] >= gate))
+        counts[1] += len((seen[:, SCORE] >= gate).nonzero()[0])
         if self.trace is not None:
             self.trace.append((network.name, seen + pyramid.origin))

@@ -30,6 +30,13 @@ def to_grey(image: Image, scale: float = 1.0, *, limited_range: bool = False) ->
     return cast(Image, cv2.addWeighted(image, _GAIN, image, 0, -16 * _GAIN)) if limited_range else image
 
 
+def grey_rows(image: Image, scale: float, top: int, bottom: int, *, limited_range: bool = False) -> Image:
+    """Rows of `to_grey`'s picture. Where it only halves, they depend on no others, which are left unread."""
+    if (shrink := round(1 / scale)).bit_count() == 1 and shrink * scale == 1 and bottom > top:
+        return to_grey(image[shrink * top : shrink * bottom], scale, limited_range=limited_range)
+    return to_grey(image, scale, limited_range=limited_range)[top:bottom]
+
+
 def analysis_scale(min_face_px: float) -> float:
     """How far a video frame may shrink and still show a face of `min_face_px`."""
     return min(1.0, SMALLEST_FACE_PX / min_face_px)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from facestream.detector.grey import Floats, Image
-from facestream.detector.spots import SIDE
+from facestream.detector.spots import SCORE, SIDE
 from facestream.errors import SourceError
 
 #: OpenCV's remap addresses 32,767 pixels a side, and the octaves are packed along the shorter side.
@@ -47,10 +47,11 @@ class Pyramid:
             else:
                 level[:] = grey
             self.octaves.append(level)
-            bounds += 0.5**octave, 0.5**octave, left, top, left + width - 1, top + height - 1
+            bounds += 0.5**octave, 0.5**octave, left - 0.5, top - 0.5
+            bounds += left, top, left + width - 1, top + height - 1
             left, top = (0, top + height) if wide else (left + width, 0)
-        # For each octave: its scale, and its first and last pixel in the atlas, each across and down.
-        self._bounds = np.array(bounds, np.float32).reshape(count, 3, 2, 1).swapaxes(0, 1)
+        # For each octave: its scale, corner, first pixel and last pixel in the atlas, each across and down.
+        self._bounds = np.array(bounds, np.float32).reshape(count, 4, 2, 1).swapaxes(0, 1)
 
     def at_scale(self, scale: float) -> Image:
         """The picture at exactly `scale` times its size."""
@@ -66,10 +67,11 @@ class Pyramid:
         The picture's edge is repeated where a window overhangs it.
         """
         octaves = _octave_sides(face_px).searchsorted(spots[:, SIDE], "right")
-        scale, first, last = self._bounds.take(octaves, 1, mode="clip")
-        axes = _axes(spots, window_px, face_px) * scale
-        axes += first - 0.5
-        return _sample(self._atlas, np.minimum(np.maximum(axes, first), last))
+        scale, shift, first, last = self._bounds.take(octaves, 1, mode="clip")
+        axes = _axes(spots, window_px, face_px)
+        axes *= scale
+        axes += shift
+        return _sample(self._atlas, np.minimum(np.maximum(axes, first, out=axes), last, out=axes))
 
     def cut_colour(self, spots: Floats, window_px: int, face_px: float) -> Image | None:
         """The same windows in BGR. Colour varies slowly, so they are all cut at full size."""
@@ -80,7 +82,7 @@ class Pyramid:
 
 def _axes(spots: Floats, window_px: int, face_px: float) -> Floats:
     """N x 2 x window_px: where in the full-size picture each window's columns and rows lie."""
-    return cast(Floats, spots[:, :2, None] + spots[:, SIDE, None, None] * _offsets(window_px, face_px))
+    return cast(Floats, spots[:, :SCORE].dot(_spread(window_px, face_px)).reshape(-1, 2, window_px))
 
 
 def _sample(picture: Image, axes: Floats) -> Image:
@@ -104,5 +106,7 @@ def _octave_sides(face_px: float) -> Floats:
 
 
 @cache
-def _offsets(window_px: int, face_px: float) -> Floats:
-    return (np.arange(window_px, dtype=np.float32) - (window_px - 1) / 2) / face_px
+def _spread(window_px: int, face_px: float) -> Floats:
+    """3 x 2 window_px: takes a spot's x, y and side to its window's columns, and then its rows."""
+    offsets = (np.arange(window_px) - (window_px - 1) / 2) / face_px
+    return np.vstack([np.eye(2).repeat(window_px, axis=1), np.tile(offsets, 2)]).astype(np.float32)

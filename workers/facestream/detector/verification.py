@@ -54,8 +54,8 @@ def look(model: Model, network: Network, pyramid: Pyramid, spots: Floats, mirror
     seen = np.minimum(np.maximum(model.run(network, grey, colours), _LEAST_OUTPUTS), _MOST_OUTPUTS)
     if mirrored:
         seen[:, X] *= -1
-    seen[:, SIDE] = np.expm1(seen[:, SIDE])
-    places = seen[:, :SCORE]
+    places, growth = seen[:, :SCORE], seen[:, SIDE]
+    np.expm1(growth, out=growth)
     places *= spots[:, SIDE, None]
     places += spots[:, :SCORE]
     return seen

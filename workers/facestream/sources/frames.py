@@ -10,7 +10,7 @@ from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange
 from av.video.stream import VideoStream
 
-from facestream.detector.grey import Image, to_grey
+from facestream.detector.grey import Image, grey_rows, to_grey
 from facestream.sources.shot import MAX_PIXELS, Shot
 
 #: Formats whose first plane is 8-bit luma, which is used where it lies.
@@ -97,10 +97,20 @@ class VideoShot(Shot):
             frame = frame.reformat(
                 format="gray", src_color_range=frame.color_range, dst_color_range=ColorRange.JPEG, threads=1
             )
+        return to_grey(self._first_plane(frame), scale, limited_range=self._luma == "limited")
+
+    def rows(self, scale: float, top: int, bottom: int) -> Image:
+        if self._luma is None:
+            return super().rows(scale, top, bottom)
+        return grey_rows(
+            self._first_plane(self._frame), scale, top, bottom, limited_range=self._luma == "limited"
+        )
+
+    def _first_plane(self, frame: av.VideoFrame) -> Image:
         plane, (width, height) = VideoPlane(frame, 0), self._display.stored_size
         # Read-only, because the decoder predicts later frames from this memory.
         rows = np.ndarray((height, width), np.uint8, memoryview(plane).toreadonly(), 0, (plane.line_size, 1))
-        return to_grey(self._display.show(rows), scale, limited_range=self._luma == "limited")
+        return self._display.show(rows)
 
     def colour(self, enough_px: int | None = None) -> Image:
         return self._display.show(cast(Image, self._frame.to_ndarray(format="bgr24", threads=1)))

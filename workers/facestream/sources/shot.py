@@ -33,6 +33,10 @@ class Shot(ABC):
     def grey(self, scale: float = 1.0) -> Image:
         """Upright full-range grey, at `scale` times `size`. It may be a read-only view with padded rows."""
 
+    def rows(self, scale: float, top: int, bottom: int) -> Image:
+        """Those rows of `grey`, perhaps for less work."""
+        return self.grey(scale)[top:bottom]
+
     @abstractmethod
     def colour(self, enough_px: int | None = None) -> Image:
         """Upright BGR, H x W x 3: at full size, or perhaps with a longer side of only `enough_px`."""

@@ -20,27 +20,32 @@ class Chain:
         self._live = camera.live
         self._differencer = Differencer(camera, background)
         self._number = 0
+        self._source_size = 0, 0
 
     def step(
         self,
-        develop: Callable[[float], Image],
+        develop: Callable[[float, int, int], Image],
         source: str,
         index: int,
         seconds: float,
         source_size: tuple[int, int],
     ) -> tuple[Verdicts, Outcome]:
-        """Analyse the next frame. `develop` gives it in grey at a scale, and is called only if need be."""
-        scale = analysis_scale(self.camera.min_face_px(source_size[1], self._live))
-        size, grey = scaled_size(*source_size, scale), None
+        """Analyse the next frame. `develop` gives rows of it in grey at a scale, if any are needed."""
+        if source_size != self._source_size:
+            self._source_size = source_size
+            self._scale = analysis_scale(self.camera.min_face_px(source_size[1], self._live))
+            self._size = scaled_size(*source_size, self._scale)
+        scale, size, whole = self._scale, self._size, None
         frame = Frame(
             self.name, 0, self._number, source, index, seconds, time.time(), self._live, source_size, size
         )
         self._number += 1
 
         def rows(top: int, bottom: int) -> Image:
-            nonlocal grey
-            grey = develop(scale) if grey is None else grey
-            return grey[top:bottom]
+            nonlocal whole
+            if whole is None and bottom - top == size[1]:
+                whole = develop(scale, top, bottom)
+            return develop(scale, top, bottom) if whole is None else whole[top:bottom]
 
         changes = self._differencer.step(frame, rows)
         verdicts = verify(scan(changes, rows, self.camera, self.cascade), rows, self.camera, self.cascade)

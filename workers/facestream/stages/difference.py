@@ -18,7 +18,7 @@ from facestream.stages.messages import Changes, Frame, Rows
 REFRESH_SECONDS = 4.0
 
 #: Stored pixels around the changed tiles that a search sees too: tight crops lose faces.
-_PAD_PX = 12
+_PAD_PX = 8
 #: Frame times are rounded, and a search that is due within this is due now.
 _SLACK_SECONDS = 0.005
 #: A producer may send unrelated stills in quick succession. One in which more than this changed is such.

@@ -85,7 +85,10 @@ def _look(
     manifest = cascade.model.manifest
     spots = as_spots([track.predicted(frame.time) for track in tracks]) - pyramid.origin
     margin = SURE_MARGIN - manifest.offsets[SECOND.name]
-    needs = (math.inf if track.is_suspect else _least_score(track, frame, threshold) for track in tracks)
+    needs = (
+        math.inf if track.is_suspect or frame.stands_alone else track.least_score(threshold)
+        for track in tracks
+    )
     sure = np.array([min(need + margin, manifest.sure) for need in needs], np.float32)
     seen = cascade.look(SECOND, pyramid, spots)
     (doubtful,) = (seen[:, SCORE] < sure).nonzero()

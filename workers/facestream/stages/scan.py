@@ -1,5 +1,9 @@
 """Scan: run the 30x30 network over what changed, and name the places worth verifying."""
 
+import math
+
+import cv2
+
 from facestream.config import Camera
 from facestream.detector.cascade import Cascade
 from facestream.detector.spots import SCORE
@@ -8,16 +12,17 @@ from facestream.stages.messages import Candidates, Changes, Rows
 from facestream.stages.view import stored_min_face_px, view
 
 #: A candidate is verified when at least this share of it changed.
-_LEAST_CHANGED_SHARE = 0.3
+_LEAST_CHANGED_SHARE = 0.4
 
 
 def scan(changes: Changes, rows: Rows, camera: Camera, cascade: Cascade) -> Candidates:
     if changes.region is None:
         return Candidates(changes, [])
-    pyramid = view(changes.region, rows)
-    spots = (cascade.scan(pyramid, stored_min_face_px(changes.frame, camera)) + pyramid.origin).tolist()
-    if spots and cascade.method.scan != "exhaustive":
-        searched = tiles.unpack(changes.searched, changes.frame.size)
+    pyramid, searched = view(changes.region, rows), tiles.unpack(changes.searched, changes.frame.size)
+    largest_px = tiles.TILE_PX * math.sqrt(cv2.countNonZero(searched) / _LEAST_CHANGED_SHARE)
+    found = cascade.scan(pyramid, stored_min_face_px(changes.frame, camera), largest_px)
+    spots = (found + pyramid.origin).tolist()
+    if cascade.method.scan != "exhaustive":
         spots = [
             spot
             for spot in spots

@@ -69,8 +69,10 @@ def bounds(tiles: Image, size: tuple[int, int], pad_px: int) -> Region:
 def under(tiles: Image, x: float, y: float, side: float) -> Image:
     """The tiles under a square, as far as there are any."""
     left, top = (x - side / 2) / TILE_PX, (y - side / 2) / TILE_PX
-    count = side / TILE_PX + 1
-    return tiles[max(0, int(top)) : max(0, int(top + count)), max(0, int(left)) : max(0, int(left + count))]
+    right, bottom = left + side / TILE_PX + 1, top + side / TILE_PX + 1
+    if right < 0 or bottom < 0:
+        return tiles[:0]
+    return tiles[int(top) if top > 0 else 0 : int(bottom), int(left) if left > 0 else 0 : int(right)]
 
 
 def marked_share(tiles: Image) -> float:

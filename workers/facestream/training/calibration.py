@@ -69,7 +69,7 @@ def _set_gates(model: Model, pictures: Sequence[Picture]) -> tuple[int, list[Flo
         (each.pyramid, guided.scales(each.pyramid.width, each.pyramid.height, MIN_FACE_PX))
         for each in pictures
     ]
-    spots = [coarse.find_windows(model, pyramid, scales, -np.inf, 1) for pyramid, scales in levels]
+    spots = [coarse.find_windows(model, pyramid, scales, -np.inf, 1).spots for pyramid, scales in levels]
     windows = sum(map(len, spots))
     gates[COARSE.name] = _gate(spots, windows * _PASS_SHARES[COARSE])
     spots = [guided.scan(pyramid, MIN_FACE_PX) for pyramid, _ in levels]

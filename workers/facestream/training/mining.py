@@ -75,8 +75,8 @@ def _false_alarms(
     scales = list(coarse.level_scales(view.width, view.height, SMALLEST_FACE_PX / min_face_px, 2))
     found = {}
     if COARSE in networks:
-        found[COARSE] = coarse.find_windows(model, view, scales, gates[COARSE.name], COARSE.face_px)
-    spots = coarse.find_peaks(model, view, scales, gates[COARSE.name])
+        found[COARSE] = coarse.find_windows(model, view, scales, gates[COARSE.name], COARSE.face_px).spots
+    spots = coarse.find_peaks(model, view, scales, gates[COARSE.name]).spots
     for network in FIRST, SECOND:
         seen = look(model, network, view, spots)
         found[network] = np.column_stack([spots[:, :SCORE], seen[:, SCORE]])
