@@ -28,9 +28,8 @@ CORES = 2
 #: A number of cameras is served when this share of their frames gives results.
 SERVED_SHARE = 0.99
 SETTLE_SECONDS = 2
-PEER_SECONDS = 5
 #: From one trial to the next, the number of cameras changes by at most this factor.
-_STEP = 1.15
+_STEP = 1.12
 
 
 def row(name, text):
@@ -50,7 +49,7 @@ def convert(clip, folder, *options):
 
 
 def as_cameras(clips, folder):
-    """The clips as 640x360 H.264 at 10 fps. Like real cameras, they send their key frames at different times."""
+    """The clips as 640x360 H.264 at 10 fps. Like real cameras, they send key frames at different times."""
     shape = f"fps={FPS},scale=640:360:force_original_aspect_ratio=increase,crop=640:360"
     options = ["-t", "20", "-an", "-vf", shape, "-c:v", "libx264", "-preset", "veryfast", "-bf", "0"]
     options += ["-pix_fmt", "yuv420p", "-force_key_frames"]
@@ -105,41 +104,55 @@ def serve(streams, count, folder, options):
     median, tail = np.percentile(latencies or [math.nan], [50, 99]) * 1000
     share = rate / (count * FPS)
     figures = f"{share:.1%} served, {sum(cores.values()):.2f} cores, p50 {median:.0f} ms, p99 {tail:.0f} ms"
-    row(f"  {count} cameras", figures)
+    row(f"  ours, {count} cameras", figures)
     return share, tail, cores, megabytes
 
 
-def live(clips, folder, options):
-    """Cameras are the clips in turn, played in real time from files.
+class Search:
+    """For the most cameras that are served: it steps until it has both outcomes, then halves the gap."""
 
-    A shared machine's speed drifts, so each trial is set against the peer's capacity just before and after it.
-    """
-    streams = as_cameras(clips, folder / "streams")
+    def __init__(self, first):
+        self.served, self.failed, self.count = 0, math.inf, round(first)
 
-    def peer_cameras():
-        return peer_pipeline.top_rate(options.peers, streams, CORES, PEER_SECONDS) / FPS / SERVED_SHARE
-
-    served, failed, ratio, after = [], math.inf, 1.5, peer_cameras()
-    for _ in range(options.trials):
-        before, count = after, math.ceil(ratio * after)
-        share = serve(streams, count, folder, options)[0]
-        after = peer_cameras()
-        ratio = 2 * count / (before + after)
-        row(
-            "    peer A",
-            f"{before:.0f} cameras before, {after:.0f} after; the trial had {ratio:.2f} times that",
-        )
+    def note(self, share):
         if share >= SERVED_SHARE:
-            served.append((ratio, count))
+            self.served = self.count
         else:
-            failed = min(failed, ratio)
-        best, cameras = max((trial for trial in served if trial[0] < failed), default=(0, 0))
-        ratio = best * _STEP if failed == math.inf else max((best + failed) / 2, failed / _STEP)
-    row("Live cameras", f"{cameras}, which is {best:.2f} times the peer's; {failed:.2f} times failed")
-    if not best:
+            self.failed = self.count
+        if self.failed == math.inf:
+            self.count = math.ceil(self.served * _STEP)
+        else:
+            self.count = (self.served + self.failed + 1) // 2 if self.served else int(self.failed / _STEP)
+
+    @property
+    def is_over(self):
+        return self.failed - self.served <= 1
+
+
+def live(clips, folder, options):
+    """Cameras are the clips in turn, played in real time from files. The two sides take turns."""
+    streams = as_cameras(clips, folder / "streams")
+    bound = peer_pipeline.top_rate(options.peers, streams, CORES, options.seconds) / FPS
+    row("Peer A, never waiting for a frame", f"the frames of {bound:.0f} cameras")
+    peer, ours = Search(0.9 * bound), Search(1.35 * bound)
+    for _ in range(options.trials):
+        if not peer.is_over:
+            share = peer_pipeline.served_share(
+                options.peers, streams, CORES, peer.count, FPS, options.seconds
+            )
+            row(f"  peer A, {peer.count} cameras", f"{share:.1%} served")
+            peer.note(share)
+        if not ours.is_over:
+            ours.note(serve(streams, ours.count, folder, options)[0])
+    row("Live cameras, peer A", f"{peer.served} ({peer.failed} failed)")
+    ratios = (
+        f"{ours.served / max(peer.served, 1):.2f} times the peer's, {ours.served / bound:.2f} times its bound"
+    )
+    row("Live cameras, ours", f"{ours.served} ({ours.failed} failed): {ratios}")
+    if not ours.served:
         return
 
-    _, tail, cores, megabytes = serve(streams, max(1, round(0.7 * best * after)), folder, options)
+    _, tail, cores, megabytes = serve(streams, max(1, round(0.7 * ours.served)), folder, options)
     row("Latency at 70%, p99", f"{tail:.0f} ms, from feed's receipt to the results stream")
     row("  cores", by_role(cores, ".2f"))
     row("  largest process, resident MB", by_role(megabytes, ".0f"))

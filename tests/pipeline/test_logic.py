@@ -1,5 +1,6 @@
 """Properties of ordering, sharing, allowances and message parsing."""
 
+import itertools
 from collections import Counter
 
 import msgspec
@@ -116,15 +117,32 @@ def test_replicas_are_read_as_people_type_them():
 
 
 def test_the_pace_ignores_a_hiccup_follows_lasting_slowness_and_lets_go():
-    pace = Pace()
+    pace, drops = Pace(), itertools.count()
 
-    def after(updates, lags):
+    def after(updates, lags, dropping=True):
         for _ in range(updates):
             for lag in lags:
                 pace.note(lag)
-            pace.update(max_age_seconds=1)
+            pace.update(1, next(drops) if dropping else 0)
         return pace.seconds
 
+    assert after(9, [0.4], dropping=False) == 0
     assert after(3, [0.01]) == after(2, [0.9]) == after(3, [0.01]) == 0
     assert 0.4 < after(30, [0.05] * 5 + [0.4] * 5) < 0.5
     assert after(15, []) == 0
+
+
+@pytest.mark.parametrize(("lag", "gather"), [(0.004, 0.003), (0.02, 0.015), (0.9, 0.025)])
+def test_commits_are_spaced_by_a_part_of_the_round_trip_up_to_a_limit(lag, gather):
+    pace = Pace()
+    for _ in range(30):
+        pace.note(lag)
+        pace.update(1, 0)
+    assert pace.gather_seconds == pytest.approx(gather, rel=0.01)
+
+
+def test_a_frames_wait_in_feed_is_not_the_pipelines_slowness():
+    allowance = Allowance(live=True, max_age_seconds=1)
+    allowance.add(Flight(0, "", 1, None, waited_seconds=0.3))
+    allowance.settle(1, age_seconds=0.31)
+    assert allowance.lag_seconds == pytest.approx(0.01)

@@ -146,7 +146,8 @@ class Feeder:
             1, len(self.roster.shared) + len(self.roster.own) - max(0, files - MAX_OPEN_FILES)
         )
         self._poll([lane for lane in lanes if lane.is_owed])
-        self._pace.update(worker.config.limits.max_age_seconds)
+        dropped = sum(lane.gate.dropped.get("overload", 0) for lane in lanes)
+        self._pace.update(worker.config.limits.max_age_seconds, dropped)
         for lane in lanes:
             lane.allowance.make_way(self._headroom.has_live)
             lane.tend(now)

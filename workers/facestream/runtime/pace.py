@@ -26,20 +26,26 @@ class Pace:
         self.seconds = 0.0
         #: The least time between commits.
         self.gather_seconds = 0.0
+        self._dropped = 0
         self._lags: list[float] = []
         self._recent = deque([0.0], _PATIENCE)
 
     def note(self, lag_seconds: float) -> None:
         self._lags.append(lag_seconds)
 
-    def update(self, max_age_seconds: float) -> None:
+    def update(self, max_age_seconds: float, dropped: int) -> None:
+        """`dropped` is the feeder's count so far of frames that had no room."""
         lags, self._lags = sorted(self._lags), []
         gather = min(_GATHER_SHARE * lags[len(lags) // 2], _MAX_GATHER_SECONDS) if lags else 0
         self.gather_seconds += _SMOOTHING * (gather - self.gather_seconds)
         self._recent.append(lags[int(_QUANTILE * len(lags))] if lags else 0)
         lag, slow = min(*self._recent, max_age_seconds), SLOW_SHARE * max_age_seconds
         # It eases only as far as the pipeline has room, or it would swing between too slow and none at all.
-        target = _MARGIN * lag if lag > slow else self.seconds * min(1, self._recent[-1] / slow)
+        target = self.seconds * min(1, self._recent[-1] / slow)
+        # A pace shares the losses out. While the trays still absorb the slowness, there are none to share.
+        if lag > slow and dropped > self._dropped:
+            target = _MARGIN * lag
+        self._dropped = dropped
         self.seconds += _SMOOTHING * (target - self.seconds)
         if self.seconds < _LEAST_SECONDS:
             self.seconds = 0
