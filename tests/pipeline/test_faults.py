@@ -44,6 +44,18 @@ def test_a_track_outlives_each_worker_that_holds_it_and_ends_once(pipeline, tmp_
     assert pipeline.status().limiting == "feed"
 
 
+def test_a_still_face_sent_as_changes_stays_in_every_result_when_arbitrate_is_replaced(pipeline, tmp_path):
+    clip = media.write_video(tmp_path / "still.mp4", [media.scene()] * 25)
+    pipeline.configure(cameras={"door": {"source": clip, "loop": True, "changes_only": True}})
+    pipeline.start("feed", "scan", "verify", "arbitrate")
+    until(lambda: pipeline.events("door", "face_entered"), 60)
+
+    pipeline.start("arbitrate").workers["arbitrate"][0].stop()
+    pipeline.flows("door", 15)
+
+    assert {tuple(face["track"] for face in result["faces"]) for result in pipeline.results("door")} == {(1,)}
+
+
 def test_a_file_resumes_where_its_killed_feeder_left_it_and_sigterm_loses_nothing(pipeline, tmp_path):
     clip = media.write_video(tmp_path / "door.mp4", swaying(50, (200, 150)) * 8)
     pipeline.start("difference", "scan", "verify", "arbitrate", difference=("wait", 0.005))
