@@ -57,7 +57,7 @@ class Cascade:
     def scan(self, pyramid: Pyramid, min_face_px: float, max_face_px: float = math.inf) -> Floats:
         """Candidates: peaks (`guided`), the centres of 10x10 regions (`region`), or one for each level.
 
-        Levels that could only give peaks larger than `max_face_px` are left out.
+        `guided` leaves out the levels whose faces are all larger than `max_face_px`.
         """
         scales = self.scales(pyramid.width, pyramid.height, min_face_px)
         if self.method.scan == "exhaustive":
@@ -66,7 +66,7 @@ class Cascade:
             )
         gate = self.model.manifest.gates[COARSE.name]
         if self._guided:
-            scales = [scale for scale in scales if scale * max_face_px >= coarse.LEAST_FACE_PX]
+            scales = [scale for scale in scales if scale * max_face_px >= SMALLEST_FACE_PX]
             spots, windows = coarse.find_peaks(self.model, pyramid, scales, gate)
         else:
             spots, windows = coarse.find_windows(self.model, pyramid, scales, gate, FIRST.face_px)

@@ -23,8 +23,6 @@ MAP_CELLS = len(MAP_OFFSETS_PX)
 
 #: The least and greatest size that the network is believed on, against its middle one.
 _SIZES = 0.55, 1.8
-#: No peak is a smaller face than this, on its level.
-LEAST_FACE_PX = _SIZES[0] * COARSE.face_px
 
 _NO_OUTPUTS = np.empty((MAP_CELLS + 1, 0), np.float32)
 _MAP_SUM = np.array([1] * MAP_CELLS + [0], np.float32)

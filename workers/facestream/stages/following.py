@@ -35,7 +35,10 @@ def follow(
     found = cascade.merge(as_spots(verdicts.spots)).tolist() if verdicts.spots else []
     found = [spot for spot in found if _counts(spot, frame, camera)]
     misses = [spot for spot in verdicts.near_misses if _counts(spot, frame, camera)]
-    places = [track.predicted(time) for track in tracks] + found + misses
+    # A face that is gone comes back no sooner than a new one, so it is sought only when those are.
+    searched = verdicts.candidates.changes.region is not None
+    sought = {index: track for index, track in enumerate(tracks) if searched or not track.gone}
+    places = [track.predicted(time) for track in sought.values()] + found + misses
     if not places:
         return tracks
     surroundings = Surroundings(places, frame.size, rows) if rows else None
@@ -44,7 +47,7 @@ def follow(
     sightings = {track: found[face] for face, track in pairs.items()}
     due = {
         index: track
-        for index, track in enumerate(tracks)
+        for index, track in sought.items()
         if surroundings and index not in sightings and _needs_look(track, surroundings, frame, threshold)
     }
     if surroundings and due:
