@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from facestream.config import Camera
-from facestream.detector.grey import Image, analysis_scale, grey_rows, scaled_size
+from facestream.detector.grey import Image, analysis_scale, grey_part, scaled_size
 from facestream.detector.spots import as_spots, from_boxes
 from facestream.stages import tiles
 from facestream.stages.chain import Chain
@@ -27,8 +27,8 @@ class Decoded:
     def size(self):
         return self.luma.shape[::-1]
 
-    def rows(self, scale, top, bottom):
-        return grey_rows(self.luma, scale, top, bottom, limited_range=True)
+    def part(self, scale, region):
+        return grey_part(self.luma, scale, region, limited_range=True)
 
 
 class Ours:
@@ -37,7 +37,7 @@ class Ours:
         self.entered = 0
 
     def see(self, frame):
-        _, outcome = self._chain.step(frame.rows, "clip", frame.index, frame.time, frame.size)
+        _, outcome = self._chain.step(frame.part, "clip", frame.index, frame.time, frame.size)
         self.entered += sum(event.type == "face_entered" for event in outcome.events)
         return [(*face.box, face.score) for face in outcome.result.faces]
 
@@ -66,7 +66,7 @@ class PeerB:
         shrink = analysis_scale(self._camera.min_face_px(frame.size[1], live=False))
         size = scaled_size(*frame.size, shrink)
         message = Frame("clip", 0, frame.index, "clip", frame.index, frame.time, 0, False, frame.size, size)
-        changes = self._differencer.step(message, partial(frame.rows, shrink))
+        changes = self._differencer.step(message, partial(frame.part, shrink))
         if changes.region is not None:
             scale = frame.size[0] / size[0]
             searched = tiles.unpack(changes.searched, size)

@@ -7,7 +7,7 @@ import numpy as np
 
 from facestream.config import Camera
 from facestream.detector.cascade import Cascade
-from facestream.detector.grey import to_grey
+from facestream.detector.grey import crop, to_grey
 from facestream.detector.settings import Method
 from facestream.sources.demo import portrait_path
 from facestream.stages.arbitrate import CameraState, arbitrate
@@ -55,20 +55,20 @@ class Film:
     def show(self, picture, frames=1, follow=True, **fields):
         grey = to_grey(picture, 0.5)
 
-        def rows(top, bottom):
+        def read(region):
             self.read.add(self.number)
-            return grey[top:bottom]
+            return crop(grey, region)
 
         for _ in range(frames):
             number, sizes = self.number, (picture.shape[::-1], grey.shape[::-1])
             frame = Frame(
                 "door", self.epoch, number, "door", number, number / 10, 1e9, True, *sizes, **fields
             )
-            self.changes.append(self.differencer.step(frame, rows))
+            self.changes.append(self.differencer.step(frame, read))
             verdicts = verify(
-                scan(self.changes[-1], rows, self.camera, self.cascade), rows, self.camera, self.cascade
+                scan(self.changes[-1], read, self.camera, self.cascade), read, self.camera, self.cascade
             )
-            outcome = arbitrate(self.state, verdicts, rows if follow else None, self.camera, self.cascade)
+            outcome = arbitrate(self.state, verdicts, read if follow else None, self.camera, self.cascade)
             self.results.append(outcome.result)
             self.events += outcome.events
             self.best += outcome.best

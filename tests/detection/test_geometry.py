@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from facestream.detector.arbitration import eliminate_overlaps, outside_larger, threshold_neighbours
 from facestream.detector.cascade import Cascade
-from facestream.detector.grey import grey_rows, resize, to_grey
+from facestream.detector.grey import grey_part, resize, to_grey
 from facestream.detector.pyramid import Pyramid
 from facestream.detector.settings import Method
 from facestream.detector.spots import as_spots
@@ -114,9 +114,12 @@ def test_a_near_miss_hides_no_face_inside_it(monkeypatch):
 
 @quick
 @given(st.integers(1, 70), st.integers(1, 70), st.sampled_from([1, 0.5, 0.4, 1 / 3, 0.25, 0.125]), st.data())
-def test_rows_made_grey_alone_are_those_of_the_whole_picture(width, height, scale, data):
+def test_a_region_made_grey_alone_is_that_of_the_whole_picture(width, height, scale, data):
     luma = np.random.default_rng(width).integers(0, 256, (height, width), np.uint8)
     whole = to_grey(luma, scale, limited_range=True)
     top = data.draw(st.integers(0, len(whole) - 1))
     bottom = data.draw(st.integers(top + 1, len(whole)))
-    assert np.array_equal(grey_rows(luma, scale, top, bottom, limited_range=True), whole[top:bottom])
+    left = data.draw(st.integers(0, whole.shape[1] - 1))
+    right = data.draw(st.integers(left + 1, whole.shape[1]))
+    part = grey_part(luma, scale, (left, top, right, bottom), limited_range=True)
+    assert np.array_equal(part, whole[top:bottom, left:right])

@@ -26,7 +26,7 @@ def replay(shots: Iterable[Shot], name: str, camera: Camera, cascade: Cascade) -
     background = Picture(camera.background).grey() if camera.background else None
     chain = Chain(name, camera, cascade, background)
     for shot in shots:
-        verdicts, outcome = chain.step(shot.rows, shot.source, shot.index, shot.time, shot.size)
+        verdicts, outcome = chain.step(shot.part, shot.source, shot.index, shot.time, shot.size)
         lost = tuple(track.number for track in chain.state.tracks if track.lost and not track.is_suspect)
         yield Step(shot, verdicts, outcome, lost)
 

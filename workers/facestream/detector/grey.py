@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 Image = NDArray[np.uint8]
 Floats = NDArray[np.float32]
+Region = tuple[int, int, int, int]  # left, top, right, bottom
 
 #: The side of the smallest face that the coarse network knows, in the pixels that it sees.
 SMALLEST_FACE_PX = 12
@@ -30,11 +31,19 @@ def to_grey(image: Image, scale: float = 1.0, *, limited_range: bool = False) ->
     return cast(Image, cv2.addWeighted(image, _GAIN, image, 0, -16 * _GAIN)) if limited_range else image
 
 
-def grey_rows(image: Image, scale: float, top: int, bottom: int, *, limited_range: bool = False) -> Image:
-    """Rows of `to_grey`'s picture. Where it only halves, they depend on no others, which are left unread."""
-    if (shrink := round(1 / scale)).bit_count() == 1 and shrink * scale == 1 and bottom > top:
-        return to_grey(image[shrink * top : shrink * bottom], scale, limited_range=limited_range)
-    return to_grey(image, scale, limited_range=limited_range)[top:bottom]
+def grey_part(image: Image, scale: float, region: Region, *, limited_range: bool = False) -> Image:
+    """A region of `to_grey`'s picture. Where that only halves, the rest of `image` is left unread."""
+    shrink = round(1 / scale)
+    if shrink.bit_count() == 1 and shrink * scale == 1 and shrink <= min(image.shape):
+        left, top, right, bottom = region
+        source = image[shrink * top : shrink * bottom, shrink * left : shrink * right]
+        return to_grey(source, scale, limited_range=limited_range)
+    return crop(to_grey(image, scale, limited_range=limited_range), region)
+
+
+def crop(image: Image, region: Region) -> Image:
+    left, top, right, bottom = region
+    return image[top:bottom, left:right]
 
 
 def analysis_scale(min_face_px: float) -> float:

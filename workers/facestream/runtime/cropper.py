@@ -1,10 +1,12 @@
 """Difference inside the feeder, so that only what changed goes through Redis."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 
 from facestream.config import Camera
-from facestream.detector.grey import Image
+from facestream.detector.grey import Image, crop
 from facestream.stages import tiles
 from facestream.stages.areas import unmasked_tiles
 from facestream.stages.difference import Differencer
@@ -26,7 +28,7 @@ class Cropper:
 
     def step(self, frame: Frame, grey: Image) -> tuple[Changes, Region]:
         """What changed, and the one rectangle that holds all that is to be searched and all that moved."""
-        changes = self._differencer.step(frame, lambda top, bottom: grey[top:bottom])
+        changes = self._differencer.step(frame, partial(crop, grey))
         last, self._last = self._last, frame
         if last is None or (last.epoch, last.size) != (frame.epoch, frame.size):
             self._motion = tiles.Motion()

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from facestream.detector.grey import Image
+from facestream.detector.grey import Image, crop
 from facestream.runtime.ledger import Ledger
 from facestream.runtime.loop import Step
 from facestream.runtime.profiles import Setup
 from facestream.stages.arbitrate import CameraState, Outcome, arbitrate, close
-from facestream.stages.messages import Event, Frame, Rows, Verdicts
+from facestream.stages.messages import Event, Frame, Read, Verdicts
 from facestream.stages.order import Gap
 from facestream.transport import ledgers, runs
 from facestream.transport.commit import Unit
@@ -64,11 +64,11 @@ class Settlement:
             pixels = None
             if isinstance(item.body, Verdicts):
                 width, height = size = item.body.candidates.changes.frame.size
-                crop = item.ticket.crop
+                sent = item.ticket.crop
                 has_faces = self.ledger.state.tracks or item.body.spots or item.body.near_misses
                 pixels = Pixels(self._worker.link, self._unit.shard, item.ticket, size)
-                if crop:
-                    wants += [Want(pixels, crop[1], crop[3])] if crop[3] > crop[1] else []
+                if sent:
+                    wants += [Want(pixels, sent[1], sent[3])] if sent[3] > sent[1] else []
                 elif has_faces and width * height <= _FETCH_WHOLE_BYTES:
                     wants.append(Want(pixels, 0, height))
             self._released.append((item, pixels))
@@ -119,9 +119,9 @@ class Settlement:
 
     def _arbitrate(self, ticket: Ticket, verdicts: Verdicts, pixels: Pixels, setup: Setup) -> None:
         frame, worker = verdicts.candidates.changes.frame, self._worker
-        rows = self._paste(ticket, frame, pixels) if ticket.crop else pixels
+        read = self._paste(ticket, frame, pixels) if ticket.crop else pixels
         cascade = self._step.cascade(self._unit, setup)
-        outcome = arbitrate(self.ledger.state, verdicts, rows, setup.camera, cascade)
+        outcome = arbitrate(self.ledger.state, verdicts, read, setup.camera, cascade)
         # Before the commit, so that a crash cannot lose a snapshot. Offering one twice does no harm.
         if (
             outcome.best
@@ -151,20 +151,20 @@ class Settlement:
         if frame.shown:
             Previews(worker.link).annotate(verdicts, outcome.result)
 
-    def _paste(self, ticket: Ticket, frame: Frame, pixels: Pixels) -> Rows | None:
+    def _paste(self, ticket: Ticket, frame: Frame, pixels: Pixels) -> Read | None:
         """Tracks reach beyond what changed, so they are followed on the changes since a whole frame."""
         assert ticket.crop
         left, top, right, bottom = ticket.crop
         canvas = self._canvases.get(self.camera)
         if ticket.crop == (0, 0, *frame.size):
-            canvas = self._canvases[self.camera] = pixels.stored(top, bottom).copy()
+            canvas = self._canvases[self.camera] = pixels(ticket.crop).copy()
             self.ledger.tally.needs_whole = False
         elif canvas is None or canvas.shape != frame.size[::-1]:
             self.ledger.tally.needs_whole = True
             return None
         elif bottom > top:
-            canvas[top:bottom, left:right] = pixels.stored(top, bottom)
-        return lambda first, last: canvas[first:last]
+            canvas[top:bottom, left:right] = pixels(ticket.crop)
+        return partial(crop, canvas)
 
     def _end(self, ticket: Ticket, end: Ended) -> None:
         ledger = self.ledger

@@ -10,7 +10,7 @@ from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange
 from av.video.stream import VideoStream
 
-from facestream.detector.grey import Image, grey_rows, to_grey
+from facestream.detector.grey import Image, Region, grey_part, to_grey
 from facestream.sources.shot import MAX_PIXELS, Shot
 
 #: Formats whose first plane is 8-bit luma, which is used where it lies.
@@ -99,12 +99,10 @@ class VideoShot(Shot):
             )
         return to_grey(self._first_plane(frame), scale, limited_range=self._luma == "limited")
 
-    def rows(self, scale: float, top: int, bottom: int) -> Image:
+    def part(self, scale: float, region: Region) -> Image:
         if self._luma is None:
-            return super().rows(scale, top, bottom)
-        return grey_rows(
-            self._first_plane(self._frame), scale, top, bottom, limited_range=self._luma == "limited"
-        )
+            return super().part(scale, region)
+        return grey_part(self._first_plane(self._frame), scale, region, limited_range=self._luma == "limited")
 
     def _first_plane(self, frame: av.VideoFrame) -> Image:
         plane, (width, height) = VideoPlane(frame, 0), self._display.stored_size

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from pathlib import Path
 
-from facestream.detector.grey import Image
+from facestream.detector.grey import Image, Region, crop
 
 #: A 108-megapixel phone's pictures fit. In colour this is 384 MB.
 MAX_PIXELS = 128_000_000
@@ -33,9 +33,9 @@ class Shot(ABC):
     def grey(self, scale: float = 1.0) -> Image:
         """Upright full-range grey, at `scale` times `size`. It may be a read-only view with padded rows."""
 
-    def rows(self, scale: float, top: int, bottom: int) -> Image:
-        """Those rows of `grey`, perhaps for less work."""
-        return self.grey(scale)[top:bottom]
+    def part(self, scale: float, region: Region) -> Image:
+        """That region of `grey`, perhaps for less work."""
+        return crop(self.grey(scale), region)
 
     @abstractmethod
     def colour(self, enough_px: int | None = None) -> Image:

@@ -11,7 +11,7 @@ from facestream.stages import events
 from facestream.stages.areas import contains
 from facestream.stages.following import follow
 from facestream.stages.matching import lose_doubles, lose_prints, return_to_lost
-from facestream.stages.messages import Box, Changes, Event, Face, Frame, Result, Rows, Verdicts
+from facestream.stages.messages import Box, Changes, Event, Face, Frame, Read, Result, Verdicts
 from facestream.stages.tracks import Track
 from facestream.stages.view import threshold_logit
 
@@ -30,9 +30,9 @@ class Outcome(NamedTuple):
 
 
 def arbitrate(
-    state: CameraState, verdicts: Verdicts, rows: Rows | None, camera: Camera, cascade: Cascade
+    state: CameraState, verdicts: Verdicts, read: Read | None, camera: Camera, cascade: Cascade
 ) -> Outcome:
-    """Take the camera's next frame. `state` is left as it was if `rows` raises."""
+    """Take the camera's next frame. `state` is left as it was if `read` raises."""
     frame, last = verdicts.candidates.changes.frame, state.last
     restarted = last is not None and last.epoch != frame.epoch
     tracks = [] if restarted else state.tracks
@@ -41,7 +41,7 @@ def arbitrate(
             track.rescaled(frame.size[0] / last.size[0], frame.size[1] / last.size[1]) for track in tracks
         ]
     if tracks or verdicts.spots or verdicts.near_misses:
-        tracks = follow(tracks, verdicts, rows, camera, cascade)
+        tracks = follow(tracks, verdicts, read, camera, cascade)
 
     emitted = _end_tracks(state, "restarted", frame.received_at) if restarted else []
     if frame.live and not state.up:

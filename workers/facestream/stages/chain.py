@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from facestream.config import Camera
 from facestream.detector.cascade import Cascade
-from facestream.detector.grey import Image, analysis_scale, scaled_size
+from facestream.detector.grey import Image, Region, analysis_scale, crop, scaled_size
 from facestream.stages.arbitrate import CameraState, Outcome, arbitrate
 from facestream.stages.difference import Differencer
 from facestream.stages.messages import Frame, Verdicts
@@ -24,13 +24,13 @@ class Chain:
 
     def step(
         self,
-        develop: Callable[[float, int, int], Image],
+        develop: Callable[[float, Region], Image],
         source: str,
         index: int,
         seconds: float,
         source_size: tuple[int, int],
     ) -> tuple[Verdicts, Outcome]:
-        """Analyse the next frame. `develop` gives rows of it in grey at a scale, if any are needed."""
+        """Analyse the next frame. `develop` gives a region of it in grey at a scale, if any is needed."""
         if source_size != self._source_size:
             self._source_size = source_size
             self._scale = analysis_scale(self.camera.min_face_px(source_size[1], self._live))
@@ -41,12 +41,12 @@ class Chain:
         )
         self._number += 1
 
-        def rows(top: int, bottom: int) -> Image:
+        def read(region: Region) -> Image:
             nonlocal whole
-            if whole is None and bottom - top == size[1]:
-                whole = develop(scale, top, bottom)
-            return develop(scale, top, bottom) if whole is None else whole[top:bottom]
+            if whole is None and region == (0, 0, *size):
+                whole = develop(scale, region)
+            return develop(scale, region) if whole is None else crop(whole, region)
 
-        changes = self._differencer.step(frame, rows)
-        verdicts = verify(scan(changes, rows, self.camera, self.cascade), rows, self.camera, self.cascade)
-        return verdicts, arbitrate(self.state, verdicts, rows, self.camera, self.cascade)
+        changes = self._differencer.step(frame, read)
+        verdicts = verify(scan(changes, read, self.camera, self.cascade), read, self.camera, self.cascade)
+        return verdicts, arbitrate(self.state, verdicts, read, self.camera, self.cascade)

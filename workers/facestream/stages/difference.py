@@ -12,7 +12,7 @@ from facestream.config import Camera
 from facestream.detector.grey import Image, resize
 from facestream.stages import tiles
 from facestream.stages.areas import unmasked_tiles
-from facestream.stages.messages import Changes, Frame, Rows
+from facestream.stages.messages import Changes, Frame, Read
 
 #: Every tile is searched this often in video time, which finds what a search missed and never moved again.
 REFRESH_SECONDS = 4.0
@@ -44,8 +44,10 @@ class Differencer:
         """Whether a step with this frame needs its pixels. Between searches, video's are left alone."""
         return frame.is_picture or self._is_fresh(frame) or self._is_due(frame)
 
-    def step(self, frame: Frame, rows: Rows) -> Changes:
-        searched = self._to_search(frame, tiles.means(rows(0, frame.size[1]))) if self.reads(frame) else None
+    def step(self, frame: Frame, read: Read) -> Changes:
+        searched = (
+            self._to_search(frame, tiles.means(read((0, 0, *frame.size)))) if self.reads(frame) else None
+        )
         if searched is None:
             return Changes(frame, b"", None)
         # One rectangle around all that changed: a network call for each piece costs more than it saves.

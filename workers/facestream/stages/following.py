@@ -12,7 +12,7 @@ from facestream.detector.pyramid import Pyramid
 from facestream.detector.spots import SCORE, as_spots
 from facestream.stages.areas import contains
 from facestream.stages.matching import assign
-from facestream.stages.messages import Frame, Rows, Spot, Verdicts
+from facestream.stages.messages import Frame, Read, Spot, Verdicts
 from facestream.stages.surroundings import Surroundings
 from facestream.stages.tracks import LENIENCE, Track
 from facestream.stages.view import threshold_logit
@@ -24,11 +24,11 @@ SURE_MARGIN = 0.5
 
 
 def follow(
-    tracks: list[Track], verdicts: Verdicts, rows: Rows | None, camera: Camera, cascade: Cascade
+    tracks: list[Track], verdicts: Verdicts, read: Read | None, camera: Camera, cascade: Cascade
 ) -> list[Track]:
-    """The tracks, changed in place once `rows` has answered, and after them those that start here.
+    """The tracks, changed in place once `read` has answered, and after them those that start here.
 
-    Without `rows`, a track that the search did not find stays as it was.
+    Without `read`, a track that the search did not find stays as it was.
     """
     frame = verdicts.candidates.changes.frame
     time, threshold = frame.time, threshold_logit(frame, camera)
@@ -41,7 +41,7 @@ def follow(
     places = [track.predicted(time) for track in sought.values()] + found + misses
     if not places:
         return tracks
-    surroundings = Surroundings(places, frame.size, rows) if rows else None
+    surroundings = Surroundings(places, frame.size, read) if read else None
 
     pairs = assign(tracks, found, time)
     sightings = {track: found[face] for face, track in pairs.items()}

@@ -10,12 +10,12 @@ from typing import Literal
 from msgspec import Struct
 
 from facestream.detector.grey import Image
+from facestream.detector.grey import Region as Region
 from facestream.detector.spots import Box as Box
 
-#: Reads rows `top` up to `bottom` of a frame's stored grey picture, as a (bottom - top) x width array.
-Rows = Callable[[int, int], Image]
+#: Reads a region of a frame's stored grey picture.
+Read = Callable[[Region], Image]
 
-Region = tuple[int, int, int, int]  # left, top, right, bottom
 Spot = tuple[float, float, float, float]  # centre x, centre y, side, score
 
 

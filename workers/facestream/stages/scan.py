@@ -8,17 +8,17 @@ from facestream.config import Camera
 from facestream.detector.cascade import Cascade
 from facestream.detector.spots import SCORE
 from facestream.stages import tiles
-from facestream.stages.messages import Candidates, Changes, Rows
+from facestream.stages.messages import Candidates, Changes, Read
 from facestream.stages.view import stored_min_face_px, view
 
 #: A candidate is verified when at least this share of it changed.
-_LEAST_CHANGED_SHARE = 0.4
+_LEAST_CHANGED_SHARE = 0.5
 
 
-def scan(changes: Changes, rows: Rows, camera: Camera, cascade: Cascade) -> Candidates:
+def scan(changes: Changes, read: Read, camera: Camera, cascade: Cascade) -> Candidates:
     if changes.region is None:
         return Candidates(changes, [])
-    pyramid, searched = view(changes.region, rows), tiles.unpack(changes.searched, changes.frame.size)
+    pyramid, searched = view(changes.region, read), tiles.unpack(changes.searched, changes.frame.size)
     largest_px = tiles.TILE_PX * math.sqrt(cv2.countNonZero(searched) / _LEAST_CHANGED_SHARE)
     found = cascade.scan(pyramid, stored_min_face_px(changes.frame, camera), largest_px)
     spots = (found + pyramid.origin).tolist()

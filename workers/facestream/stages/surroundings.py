@@ -10,7 +10,7 @@ import numpy as np
 from facestream.detector.grey import Image
 from facestream.detector.pyramid import Pyramid
 from facestream.stages import tiles
-from facestream.stages.messages import Rows, Spot
+from facestream.stages.messages import Read, Spot
 from facestream.stages.tracks import Track
 
 #: The networks see this many sides around a face's centre, after it has been re-centred.
@@ -23,7 +23,7 @@ _PATCH_CELLS = 6
 
 
 class Surroundings:
-    def __init__(self, spots: Sequence[Spot], size: tuple[int, int], rows: Rows) -> None:
+    def __init__(self, spots: Sequence[Spot], size: tuple[int, int], read: Read) -> None:
         left = top = math.inf
         right = bottom = 0.0
         for x, y, side, _ in spots:
@@ -31,7 +31,7 @@ class Surroundings:
             left, right = min(left, x - reach), max(right, x + reach)
             top, bottom = min(top, y - reach), max(bottom, y + reach)
         (self._left, last), (self._top, end) = _span(left, right, size[0]), _span(top, bottom, size[1])
-        self._grey = rows(self._top, end)[:, self._left : last]
+        self._grey = read((self._left, self._top, last, end))
         self._means = tiles.means(self._grey)
 
     def pyramid(self) -> Pyramid:

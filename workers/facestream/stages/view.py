@@ -4,12 +4,11 @@ from facestream.config import Camera
 from facestream.detector.grey import analysis_scale
 from facestream.detector.pyramid import Pyramid
 from facestream.detector.spots import to_logit
-from facestream.stages.messages import Frame, Region, Rows
+from facestream.stages.messages import Frame, Read, Region
 
 
-def view(region: Region, rows: Rows) -> Pyramid:
-    left, top, right, bottom = region
-    return Pyramid(rows(top, bottom)[:, left:right], left, top)
+def view(region: Region, read: Read) -> Pyramid:
+    return Pyramid(read(region), region[0], region[1])
 
 
 def threshold_logit(frame: Frame, camera: Camera) -> float:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from facestream.detector.grey import Image
+from facestream.detector.grey import Image, Region
 from facestream.transport.keys import Shard
 from facestream.transport.link import Command, Link
 from facestream.transport.parcels import Ticket
@@ -16,12 +16,11 @@ class Expired(Exception):
 
 
 class Pixels:
-    """One frame's rows, as the stages ask for them. Rows that were fetched ahead cost no round trip."""
+    """One frame's pixels, as the stages ask for them. Rows that were fetched ahead cost no round trip."""
 
     def __init__(self, link: Link, shard: Shard, ticket: Ticket, size: tuple[int, int]) -> None:
         self._link = link
         self._key = shard.pixels(ticket.pixels)
-        self._width = size[0]
         self._stored = ticket.crop or (0, 0, *size)
         self._span = (0, 0)
         self._held = b""
@@ -36,23 +35,16 @@ class Pixels:
     def hold(self, reply: bytes | None) -> None:
         self._held = reply or b""
 
-    def __call__(self, top: int, bottom: int) -> Image:
-        """Rows of the whole frame's width. Beside a crop, they are black."""
-        rows = self.stored(top, bottom)
-        left, _, right, _ = self._stored
-        if right - left == self._width:
-            return rows
-        wide = np.zeros((len(rows), self._width), np.uint8)
-        wide[:, left:right] = rows
-        return wide
-
-    def stored(self, top: int, bottom: int) -> Image:
+    def __call__(self, region: Region) -> Image:
+        """A region of the frame, which lies within what is stored of it."""
+        left, top, right, bottom = region
         if not self._span[0] <= top <= bottom <= self._span[1]:
             self.hold(self._link.call(self._key, *self.request(top, bottom)))
-        (first, last), width = self._span, self._stored[2] - self._stored[0]
-        if len(self._held) != (last - first) * width:
+        (first, last), (start, _, end, _) = self._span, self._stored
+        if len(self._held) != (last - first) * (end - start):
             raise Expired
-        return np.frombuffer(self._held, np.uint8).reshape(-1, width)[top - first : bottom - first]
+        rows = np.frombuffer(self._held, np.uint8).reshape(-1, end - start)
+        return rows[top - first : bottom - first, left - start : right - start]
 
 
 class Want(NamedTuple):
