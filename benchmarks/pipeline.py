@@ -152,8 +152,9 @@ def live(clips, folder, options):
     if not ours.served:
         return
 
-    _, tail, cores, megabytes = serve(streams, max(1, round(0.7 * ours.served)), folder, options)
-    row("Latency at 70%, p99", f"{tail:.0f} ms, from feed's receipt to the results stream")
+    trials = [serve(streams, max(1, round(0.7 * ours.served)), folder, options) for _ in range(3)]
+    _, tail, cores, megabytes = sorted(trials, key=lambda trial: trial[1])[1]
+    row("Latency at 70%, p99", f"{tail:.0f} ms in the middle trial, from a decoded frame to its result")
     row("  cores", by_role(cores, ".2f"))
     row("  largest process, resident MB", by_role(megabytes, ".0f"))
 
