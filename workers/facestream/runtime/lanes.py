@@ -116,8 +116,7 @@ class Lanes:
 
     def _ring(self, name: str) -> None:
         self.rung.append(name)
-        if len(self.rung) == 1:
-            self._worker.bell.ring()
+        self._worker.bell.ring()
 
     def _remove(self, name: str) -> None:
         self.open.pop(name).stop(None)
