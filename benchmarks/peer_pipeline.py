@@ -42,10 +42,7 @@ def top_rate(models, clips, cores, seconds):
 
     This is the peer's best case: real cameras could only make it wait.
     """
-    context = multiprocessing.get_context("spawn")
-    with context.Manager() as manager, context.Pool(cores) as pool:
-        start = manager.Barrier(cores)
-        return sum(pool.starmap(_rate, [(models, clips, seconds, start)] * cores, chunksize=1))
+    return _sum_over_cores(_rate, [(models, clips, seconds)] * cores)
 
 
 def _rate(models, clips, seconds, start):
@@ -63,12 +60,9 @@ def _rate(models, clips, seconds, start):
 
 def served_share(models, clips, cores, count, fps, seconds):
     """The share of frames analysed from `count` live cameras, with a process a core and a thread a camera."""
-    context = multiprocessing.get_context("spawn")
     cameras = [clips[n % len(clips)] for n in range(count)]
-    with context.Manager() as manager, context.Pool(cores) as pool:
-        start = manager.Barrier(cores)
-        shares = [(models, cameras[core::cores], fps, seconds, start) for core in range(cores)]
-        return sum(pool.starmap(_serve, shares, chunksize=1)) / (count * round(fps * seconds))
+    shares = [(models, cameras[core::cores], fps, seconds) for core in range(cores)]
+    return _sum_over_cores(_serve, shares) / (count * round(fps * seconds))
 
 
 def _serve(models, clips, fps, seconds, start):
@@ -96,3 +90,11 @@ def _serve(models, clips, fps, seconds, start):
 
 def _looped(clip):
     return itertools.chain.from_iterable(map(frames, itertools.repeat(clip)))
+
+
+def _sum_over_cores(work, shares):
+    """A process for each share of arguments. Its last is a barrier, so that all start together."""
+    context = multiprocessing.get_context("spawn")
+    with context.Manager() as manager, context.Pool(len(shares)) as pool:
+        start = manager.Barrier(len(shares))
+        return sum(pool.starmap(work, [(*share, start) for share in shares], chunksize=1))

@@ -21,6 +21,7 @@ import numpy as np
 
 from benchmarks import peer_pipeline
 from benchmarks.running import RUN, running, usage
+from tests.support.media import ffmpeg
 
 FPS = 10
 KEY_FRAMES = 2 * FPS  # apart
@@ -42,9 +43,7 @@ def by_role(figures, form):
 
 def convert(clip, folder, *options):
     folder.mkdir(exist_ok=True)
-    subprocess.run(
-        ["ffmpeg", "-nostdin", "-v", "error", "-i", clip, *options, folder / clip.name], check=True
-    )
+    ffmpeg("-i", clip, *options, folder / clip.name)
     return folder / clip.name
 
 

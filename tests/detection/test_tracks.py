@@ -63,7 +63,7 @@ def test_the_light_coming_on_as_a_face_enters_costs_one_whole_search():
     film.show(scene(FACE), 4)
     assert is_at(film.results[-1].faces[0].box, *FACE)
     film.show(scene(FACE), 20)
-    assert film.searches(since=10) <= 2  # one may be the refresh
+    assert film.searches(since=10) == 2  # the other is this camera's first refresh
 
 
 @pytest.mark.parametrize("nuisance", ["noise", "rain", "clock", "shake"])

@@ -67,8 +67,7 @@ class Tray:
         self._items: deque[Capture | Break] = deque()
         self._bytes = 0
         self._overflow = 0
-        self._lock = threading.RLock()
-        self._changed = threading.Condition(self._lock)
+        self._changed = threading.Condition()
 
     def __len__(self) -> int:
         return len(self._items)
@@ -88,7 +87,7 @@ class Tray:
             return None
 
     def put(self, item: Capture | Break) -> None:
-        with self._lock:
+        with self._changed:
             last = self._items[-1] if self._items else None
             if isinstance(item, Capture):
                 self._bytes += item.size_bytes
@@ -101,7 +100,7 @@ class Tray:
 
     def put_live(self, capture: Capture) -> None:
         """For when the feeder's own loop is held up, and cannot drop the oldest frames."""
-        with self._lock:
+        with self._changed:
             if self.is_full:
                 # Not the head, which the feeder may be looking at.
                 later = (item for item in list(self._items)[1:] if isinstance(item, Capture))
@@ -117,7 +116,7 @@ class Tray:
                 self._changed.wait(0.25)
 
     def pop(self) -> Capture | Break:
-        with self._lock:
+        with self._changed:
             item = self._items.popleft()
             if isinstance(item, Capture):
                 self._bytes -= item.size_bytes
@@ -125,6 +124,6 @@ class Tray:
             return item
 
     def take_overflow(self) -> int:
-        with self._lock:
+        with self._changed:
             overflow, self._overflow = self._overflow, 0
             return overflow

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import msgspec
 
+from facestream.detector.grey import crop
 from facestream.errors import SourceError
 from facestream.runtime.allowance import FILE_WINDOW, Allowance, Flight
 from facestream.runtime.captures import Break, Capture, Tray
@@ -176,10 +177,10 @@ class Lane:
         if shot and self._previews.offer(self.name, frame.epoch, frame.number, shot.colour):
             frame = msgspec.structs.replace(frame, shown=True)
         body: Frame | Changes = frame
-        grey, crop = still.grey, None
+        grey, region = still.grey, None
         if self._cropper:
-            body, crop = self._cropper.step(frame, grey)
-            grey = grey[crop[1] : crop[3], crop[0] : crop[2]]
+            body, region = self._cropper.step(frame, grey)
+            grey = crop(grey, region)
             self._searching.searched(body)
         max_age = None if capture.lossless else self._limits.max_age_seconds
         # For a frame that cannot go stale, the time in the tray says nothing of how busy the pipeline is.
@@ -193,7 +194,7 @@ class Lane:
             name,
             since,
             max_age,
-            crop,
+            region,
             bool(still.jpeg),
         )
         self.entrance.store(ticket, grey.tobytes(), still.jpeg)

@@ -51,7 +51,7 @@ class _StandardError(logging.Handler):
 
 
 def configure(process: str, json: bool = False) -> None:
-    """Send our records and libraries' warnings, to standard error."""
+    """Send our records and libraries' warnings to standard error."""
     handler = _StandardError()
     handler.setFormatter(JsonLines(process) if json else PlainLines(process))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)

@@ -154,7 +154,7 @@ class Settlement:
     def _paste(self, ticket: Ticket, frame: Frame, pixels: Pixels) -> Read | None:
         """Tracks reach beyond what changed, so they are followed on the changes since a whole frame."""
         assert ticket.crop
-        left, top, right, bottom = ticket.crop
+        _, top, _, bottom = ticket.crop
         canvas = self._canvases.get(self.camera)
         if ticket.crop == (0, 0, *frame.size):
             canvas = self._canvases[self.camera] = pixels(ticket.crop).copy()
@@ -163,7 +163,7 @@ class Settlement:
             self.ledger.tally.needs_whole = True
             return None
         elif bottom > top:
-            canvas[top:bottom, left:right] = pixels(ticket.crop)
+            crop(canvas, ticket.crop)[:] = pixels(ticket.crop)
         return partial(crop, canvas)
 
     def _end(self, ticket: Ticket, end: Ended) -> None:

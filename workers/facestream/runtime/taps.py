@@ -79,7 +79,7 @@ class SourceTap(threading.Thread):
         lossless, kept = not self._camera.live, shot if keep_shot else None
         capture = Capture(shot.source, shot.index, shot.time, received_at, lossless, still, kept)
         capture.cost_seconds = self._cpu_seconds - before
-        capture.is_picture = shot.is_picture
+        capture.is_picture = isinstance(shot, Picture)
         return capture
 
     def _hand(self, item: Break) -> None:

@@ -33,8 +33,6 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 class Picture(Shot):
     """Only the header is read at first. Every method raises SourceError for a bad picture."""
 
-    is_picture = True
-
     def __init__(self, picture: Path | str | bytes) -> None:
         self._picture = picture
         self._luma: Image | None = None

@@ -25,7 +25,6 @@ class Shot(ABC):
     source: str  # for results: never holds a secret
     codec: str
     size: tuple[int, int]  # width and height, upright
-    is_picture: bool = False  # and not a frame of video
     index: int = 0
     time: float = 0.0  # seconds from the first frame; never steps back
 

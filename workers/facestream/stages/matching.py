@@ -66,8 +66,7 @@ def lose_prints(tracks: Sequence[Track]) -> None:
     largest = max((track.side for track in doubtful), default=0) / _PRINT_RATIO
     if not (wearers := [track for track in tracks if track.side <= largest and not track.is_suspect]):
         return
-    places = ([(track.x, track.y, track.side, 0.0) for track in each] for each in (wearers, doubtful))
-    for first, second in _pairs(next(places), next(places), [_CHEST_SIDES[1]] * len(wearers)):
+    for first, second in _pairs(_places(wearers), _places(doubtful), [_CHEST_SIDES[1]] * len(wearers)):
         wearer, other = wearers[first], doubtful[second]
         if (
             other.side >= _PRINT_RATIO * wearer.side
@@ -76,6 +75,10 @@ def lose_prints(tracks: Sequence[Track]) -> None:
             and other.y - wearer.y > _CHEST_SIDES[0] * wearer.side
         ):
             other.miss(math.inf)
+
+
+def _places(tracks: Sequence[Track]) -> list[Spot]:
+    return [(track.x, track.y, track.side, track.score) for track in tracks]
 
 
 def _pairs(centres: Sequence[Spot], spots: Sequence[Spot], reach_sides: list[float]) -> list[tuple[int, int]]:
