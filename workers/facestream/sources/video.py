@@ -26,7 +26,7 @@ HLS_SILENCE_SECONDS = 15.0
 def read_file(path: str, stop: threading.Event, on_damage: OnDamage) -> Iterator[VideoShot]:
     try:
         # Without "file:", FFmpeg takes the start of "12:30.mp4" for a protocol.
-        container = av.open(f"file:{path}", metadata_errors="replace")
+        container = av.open(f"file:{path}")
     except av.FFmpegError as error:
         reason = (
             error.strerror if isinstance(error, OSError) else "not a video, or cut short before its index"
@@ -84,7 +84,7 @@ def _connect(urls: list[str], label: str, transport: str, silence_seconds: float
     for url in urls:
         started = time.monotonic()
         try:
-            return av.open(url, container_options=options, timeout=silence_seconds, metadata_errors="replace")
+            return av.open(url, container_options=options, timeout=silence_seconds)
         except av.FFmpegError as error:
             silent = time.monotonic() - started >= silence_seconds
             reason = f"silent for {silence_seconds:g} s" if silent else explain(error)
