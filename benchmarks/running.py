@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import redis
 
-from facestream.runtime.private_server import PrivateServer
+from facestream.runtime.run.private_server import PrivateServer
 
 RUN = [sys.executable, "-m", "facestream", "run", "--web", "127.0.0.1:0"]
 RESULTS = "facestream:results"

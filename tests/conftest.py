@@ -2,7 +2,7 @@
 
 import pytest
 
-from facestream.transport.link import connect
+from facestream.transport.connection.link import connect
 from tests.support import needs, servers
 from tests.support.processes import Launcher
 

@@ -6,7 +6,7 @@ import time
 from benchmarks.interfaces.timing import COST, command_cost
 from benchmarks.scaling.rig import rig, table
 from facestream.config import load
-from facestream.runtime.sink import drained
+from facestream.runtime.sink.loop import drained
 from tests.support.processes import cpu_seconds
 from tests.support.receivers import Mosquitto, webhook_receiver
 from tests.support.waiting import until

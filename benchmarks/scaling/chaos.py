@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.scaling.rig import lobby, repeated_video, rig, table
-from facestream.transport.keys import STAGES
+from facestream.transport.connection.keys import STAGES
 from tests.support.pipeline import assert_balanced, assert_tracks_end_once
 from tests.support.waiting import until
 

@@ -7,8 +7,8 @@ import time
 import cv2
 
 from benchmarks.scaling.rig import lobby
-from facestream.transport.inboxes import INBOX_LENGTH
-from facestream.transport.link import TROUBLE, connect
+from facestream.transport.connection.link import TROUBLE, connect
+from facestream.transport.streams.inboxes import INBOX_LENGTH
 
 _SLICE_SECONDS = 0.01
 

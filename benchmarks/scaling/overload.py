@@ -11,8 +11,8 @@ import psutil
 
 from benchmarks.scaling.load import Load, lobby_jpegs
 from benchmarks.scaling.rig import Meter, rig, table
-from facestream.transport import public
-from facestream.transport.entries import ordinal
+from facestream.transport.connection.entries import ordinal
+from facestream.transport.streams import public
 from tests.support.waiting import until
 
 

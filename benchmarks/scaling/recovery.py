@@ -8,8 +8,8 @@ import time
 from pathlib import Path
 
 from benchmarks.scaling.rig import repeated_video, rig, table
-from facestream.transport.keys import STAGES
-from facestream.transport.link import connect
+from facestream.transport.connection.keys import STAGES
+from facestream.transport.connection.link import connect
 from tests.support import media
 from tests.support.pipeline import assert_balanced, assert_in_order, assert_tracks_end_once, swaying
 from tests.support.processes import COMMAND

@@ -7,7 +7,7 @@ import cv2
 
 from benchmarks.scaling.load import Load
 from benchmarks.scaling.rig import Meter, rig, table
-from facestream.transport.keys import STAGES
+from facestream.transport.connection.keys import STAGES
 from tests.support import media
 from tests.support.pipeline import swaying
 from tests.support.waiting import until

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import av
 
 from benchmarks.scaling.rig import measure_live, rig, table
-from facestream.transport.status import TARGET_UTILISATION
+from facestream.transport.control.status import TARGET_UTILISATION
 from tests.support.media import ffmpeg
 from tests.support.needs import SHARED
 

@@ -5,8 +5,8 @@ import pytest
 import redis
 
 from facestream.errors import RedisError
-from facestream.transport.link import connect
-from facestream.transport.server import require_fit, review
+from facestream.transport.connection.link import connect
+from facestream.transport.connection.server import require_fit, review
 from tests.support.cameras import Mediamtx, publishing
 from tests.support.media import scene, write_video
 

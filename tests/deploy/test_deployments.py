@@ -11,7 +11,7 @@ import kubernetes_validate
 import pytest
 import yaml
 
-from facestream.transport.keys import STAGES
+from facestream.transport.connection.keys import STAGES
 from tests.monitoring.prometheus import DEPLOY, prometheus
 from tests.monitoring.scraping import fetch, values
 from tests.support.needs import program

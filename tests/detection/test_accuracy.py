@@ -9,7 +9,7 @@ from facestream import sources
 from facestream.config import Camera
 from facestream.detector.cascade import Cascade
 from facestream.detector.settings import Method
-from facestream.replay import replay
+from facestream.offline.replay import replay
 
 FIGURES = json.loads(Path(__file__).with_name("figures.json").read_text())
 #: Processors round differently, which moves a face or two across a threshold.

@@ -8,7 +8,7 @@ FORGED = "door\n12:00:00 feed all is well\x1b[2J"
 def logged(as_json):
     script = f"""
 import logging
-from facestream.runtime import logs
+from facestream.runtime.monitoring import logs
 logs.configure("feed", json={as_json})
 log = logging.getLogger("facestream.test")
 log.debug("too fine")

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from facestream.errors import SettingError
 from facestream.listening import split_address
-from facestream.runtime import endpoints as endpoints_module
-from facestream.runtime.endpoints import Endpoints
-from facestream.runtime.metrics import BUCKETS_SECONDS, Histogram, Metrics, quantile
+from facestream.runtime.monitoring import endpoints as endpoints_module
+from facestream.runtime.monitoring.endpoints import Endpoints
+from facestream.runtime.monitoring.metrics import BUCKETS_SECONDS, Histogram, Metrics, quantile
 from facestream.stages.messages import Changes, Event, Face, Frame, Result
 from tests.monitoring.scraping import fetch, lint, samples, values
 
@@ -150,7 +150,7 @@ def test_a_mistyped_address_is_refused_with_an_example(text):
 def test_the_endpoints_never_wake_an_idle_process():
     script = """
 import pathlib, re, threading, time
-from facestream.runtime.endpoints import Endpoints
+from facestream.runtime.monitoring.endpoints import Endpoints
 Endpoints([])
 thread = next(t for t in threading.enumerate() if t.name == "endpoints")
 status = pathlib.Path(f"/proc/self/task/{thread.native_id}/status")

@@ -1,6 +1,6 @@
-from facestream.transport.members import find_layout
-from facestream.transport.records import Gate, Profile, pack
-from facestream.transport.status import snapshot
+from facestream.transport.control.members import find_layout
+from facestream.transport.control.records import Gate, Profile, pack
+from facestream.transport.control.status import snapshot
 
 
 def test_areas_are_read_once_for_a_caller_that_keeps_them_and_follow_an_edit(link):

@@ -13,9 +13,9 @@ from facestream.config import Config
 from facestream.errors import SettingError
 from facestream.stages import tiles
 from facestream.stages.messages import Candidates, Changes, Face, Frame, Result, Verdicts
-from facestream.transport.link import Link
-from facestream.transport.preview import EXPIRY_MS, Previews
-from facestream.transport.settings import Settings, publish
+from facestream.transport.connection.link import Link
+from facestream.transport.control.settings import Settings, publish
+from facestream.transport.streams.preview import EXPIRY_MS, Previews
 from facestream.web import server as page_server
 from facestream.web.server import Page
 from facestream.web.views import layers

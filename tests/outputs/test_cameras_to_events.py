@@ -14,7 +14,7 @@ import pytest
 from facestream import Client
 from facestream.config import load
 from facestream.detector.cascade import Cascade
-from facestream.replay import replay
+from facestream.offline.replay import replay
 from facestream.sources.demo import read_demo
 from tests.support.cameras import Mediamtx, http_server, publishing, send_mjpeg
 from tests.support.media import jpeg, scene, write_video

@@ -6,8 +6,8 @@ import pytest
 
 from facestream.config import Camera
 from facestream.errors import SettingError
-from facestream.sinks.annotated import Drawings
-from facestream.sinks.drawing import annotate
+from facestream.offline.annotated import Drawings
+from facestream.offline.drawing import annotate
 from facestream.sources import read
 from facestream.stages.messages import Face
 from tests.support.media import difference, ffmpeg, jpeg, scene, write_video

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from facestream.config import WebhookSink
-from facestream.runtime import delivery
-from facestream.runtime.delivery import Delivery
+from facestream.runtime.sink import delivery
+from facestream.runtime.sink.delivery import Delivery
 from facestream.sinks.outlet import DeliveryError
 from tests.support.receivers import webhook_receiver
 

@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from facestream.config import JsonlSink, WebhookSink
-from facestream.runtime.delivery import Delivery
+from facestream.runtime.sink.delivery import Delivery
 from facestream.sinks.jsonl import JsonlFile
 from facestream.sinks.outlet import DeliveryError
 from facestream.sinks.webhook import Webhook

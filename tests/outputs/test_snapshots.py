@@ -5,8 +5,8 @@ import cv2
 
 from facestream import Detector
 from facestream.config import Snapshots
-from facestream.runtime.keeper import Keeper
-from facestream.runtime.snapshots import offer
+from facestream.runtime.sink.snapshots import Keeper
+from facestream.runtime.stage.snapshots import offer
 from facestream.sinks.album import Album
 from facestream.sinks.snapshots import encode
 from tests.support.media import scene, write_video

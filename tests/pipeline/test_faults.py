@@ -5,12 +5,12 @@ import time
 
 import pytest
 
-from facestream.transport.dead import MAX_ATTEMPTS
-from facestream.transport.group_queue import GROUP
-from facestream.transport.keys import MESSAGE_VERSION
-from facestream.transport.members import leave
-from facestream.transport.parcels import MAX_MESSAGE_BYTES
-from facestream.transport.records import Member
+from facestream.transport.connection.keys import MESSAGE_VERSION
+from facestream.transport.control.members import leave
+from facestream.transport.control.records import Member
+from facestream.transport.queues.dead import MAX_ATTEMPTS
+from facestream.transport.queues.group_queue import GROUP
+from facestream.transport.queues.parcels import MAX_MESSAGE_BYTES
 from tests.support import media
 from tests.support.pipeline import assert_balanced, assert_tracks_end_once, swaying
 from tests.support.waiting import until

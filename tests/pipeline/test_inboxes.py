@@ -4,7 +4,7 @@ import signal
 
 import numpy as np
 
-from facestream.transport.inboxes import INBOX_LENGTH
+from facestream.transport.streams.inboxes import INBOX_LENGTH
 from tests.support import media
 from tests.support.pipeline import assert_balanced
 from tests.support.waiting import until

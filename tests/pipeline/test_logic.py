@@ -11,14 +11,14 @@ from redis.crc import key_slot
 
 from facestream.cli.options import parse_replicas
 from facestream.errors import SettingError
-from facestream.runtime.allowance import LIVE_WINDOW, Allowance, Flight
-from facestream.runtime.pace import Pace
+from facestream.runtime.feed.allowance import LIVE_WINDOW, Allowance, Flight
+from facestream.runtime.feed.pace import Pace
 from facestream.stages.messages import Frame
 from facestream.stages.order import Gap, Order
-from facestream.transport.keys import MESSAGE_VERSION, Keys, Layout
-from facestream.transport.leases import balance
-from facestream.transport.parcels import Ticket, open_entry
-from facestream.transport.records import pack
+from facestream.transport.connection.keys import MESSAGE_VERSION, Keys, Layout
+from facestream.transport.control.leases import balance
+from facestream.transport.control.records import pack
+from facestream.transport.queues.parcels import Ticket, open_entry
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150)
 workers = st.sets(st.sampled_from("abcdefghij"), min_size=1)

@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pytest
 
-from facestream.transport.keys import STAGES
+from facestream.transport.connection.keys import STAGES
 from tests.support import media
 from tests.support.pipeline import assert_balanced, assert_in_order
 from tests.support.processes import cpu_seconds

@@ -5,14 +5,14 @@ import random
 import pytest
 from redis.exceptions import OutOfMemoryError
 
-from facestream.transport import inboxes
-from facestream.transport.commit import Unit, commit
-from facestream.transport.gates import Entrance
-from facestream.transport.group_queue import GroupQueue
-from facestream.transport.members import find_layout
-from facestream.transport.outbox import relay
-from facestream.transport.partition_queue import PartitionQueue
-from facestream.transport.reader import Bell
+from facestream.transport.connection.reader import Bell
+from facestream.transport.control.members import find_layout
+from facestream.transport.queues.commit import Unit, commit
+from facestream.transport.queues.gates import Entrance
+from facestream.transport.queues.group_queue import GroupQueue
+from facestream.transport.queues.outbox import relay
+from facestream.transport.queues.partition_queue import PartitionQueue
+from facestream.transport.streams import inboxes
 from tests.support.waiting import until
 
 

@@ -14,8 +14,8 @@ from benchmarks.scaling import chaos
 from benchmarks.scaling.load import Load
 from benchmarks.scaling.overload import watch
 from facestream.detector.model import SHIPPED_MODEL
-from facestream.transport.group_queue import GROUP
-from facestream.transport.keys import STAGES
+from facestream.transport.connection.keys import STAGES
+from facestream.transport.queues.group_queue import GROUP
 from tests.support import media
 from tests.support.pipeline import assert_balanced, swaying
 from tests.support.waiting import until

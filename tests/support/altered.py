@@ -15,17 +15,21 @@ from facestream.cli.options import limit_threads
 
 #: For each stage: where its work is called from, and how to get from the arguments to the picture's id.
 _WORK = {
-    "feed": ("taps", "develop", lambda shot, *_: None),
-    "difference": ("steps.Differencer", "step", lambda _, frame, *__: frame.echo.get("id")),
-    "scan": ("steps", "scan", lambda changes, *_: changes.frame.echo.get("id")),
-    "verify": ("steps", "verify", lambda candidates, *_: candidates.changes.frame.echo.get("id")),
-    "arbitrate": ("settlement", "arbitrate", lambda _, v, *__: v.candidates.changes.frame.echo.get("id")),
+    "feed": ("feed.readers", "develop", lambda shot, *_: None),
+    "difference": ("stage.steps:Differencer", "step", lambda _, frame, *__: frame.echo.get("id")),
+    "scan": ("stage.steps", "scan", lambda changes, *_: changes.frame.echo.get("id")),
+    "verify": ("stage.steps", "verify", lambda candidates, *_: candidates.changes.frame.echo.get("id")),
+    "arbitrate": (
+        "stage.settlement",
+        "arbitrate",
+        lambda _, v, *__: v.candidates.changes.frame.echo.get("id"),
+    ),
 }
 
 
 def alter(stage, how, value):
     place, name, picture_id = _WORK[stage]
-    module, _, inner = place.partition(".")
+    module, _, inner = place.partition(":")
     owner = importlib.import_module(f"facestream.runtime.{module}")
     owner = getattr(owner, inner) if inner else owner
     work = getattr(owner, name)

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from facestream.transport import public
-from facestream.transport.keys import STAGES
-from facestream.transport.link import TROUBLE, connect
-from facestream.transport.members import find_layout
-from facestream.transport.status import snapshot
+from facestream.transport.connection.keys import STAGES
+from facestream.transport.connection.link import TROUBLE, connect
+from facestream.transport.control.members import find_layout
+from facestream.transport.control.status import snapshot
+from facestream.transport.streams import public
 from tests.support import media
 from tests.support.waiting import until
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import redis
 
-from facestream.runtime.private_server import server_program
+from facestream.runtime.run.private_server import server_program
 from tests.support.needs import program
 from tests.support.waiting import until
 

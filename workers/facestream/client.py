@@ -9,8 +9,8 @@ import msgspec
 
 from facestream.errors import SourceError
 from facestream.names import DEFAULT_PREFIX, check_name
-from facestream.transport import public
-from facestream.transport.link import TROUBLE, connect
+from facestream.transport.connection.link import TROUBLE, connect
+from facestream.transport.streams import public
 
 if TYPE_CHECKING:
     from facestream.detector.grey import Image

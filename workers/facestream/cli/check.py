@@ -28,7 +28,7 @@ def check(
 
     from facestream.config import load
     from facestream.config.schema import json_schema
-    from facestream.transport.settings import Settings
+    from facestream.transport.control.settings import Settings
 
     if schema:
         typer.echo(json.dumps(json_schema(), indent=2))
@@ -46,7 +46,7 @@ def check(
 
 
 def _probe_cameras(settings: "Config") -> FacestreamError | None:
-    from facestream.runtime.probe import Report, probe_all
+    from facestream.offline.probe import Report, probe_all
 
     failed, cores = 0, 0.0
     for name, report in probe_all(settings):
@@ -61,8 +61,8 @@ def _probe_cameras(settings: "Config") -> FacestreamError | None:
 
 
 def _probe_redis(settings: "Config", url: str | None) -> FacestreamError | None:
-    from facestream.transport.link import connect
-    from facestream.transport.server import review
+    from facestream.transport.connection.link import connect
+    from facestream.transport.connection.server import review
 
     if url is None:
         typer.echo("Redis: no URL is given, so `run` starts a private server")

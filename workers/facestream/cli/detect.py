@@ -53,8 +53,8 @@ class _Job:
 
     def __init__(self, settings: "Config", paths: list[str], draw: Path | None, explain: Path | None) -> None:
         from facestream.detector.cascade import Cascade
-        from facestream.explain.explainer import Explainer
-        from facestream.sinks.annotated import Drawings
+        from facestream.offline.annotated import Drawings
+        from facestream.offline.explain.explainer import Explainer
 
         self.failed = False
         self._cascade = Cascade(settings.detector)
@@ -81,7 +81,7 @@ class _Job:
             )
 
     def _picture(self, path: str, camera: "Camera") -> Iterator["Result"]:
-        from facestream.replay import search_picture
+        from facestream.offline.replay import search_picture
         from facestream.sources.pictures import Picture
 
         picture = Picture(path)
@@ -94,7 +94,7 @@ class _Job:
 
     def _video(self, name: str, camera: "Camera") -> Iterator["Result"]:
         from facestream import sources
-        from facestream.replay import replay
+        from facestream.offline.replay import replay
 
         path = camera.source or ""
         shots = sources.read(camera, on_damage=partial(print, file=sys.stderr))

@@ -29,12 +29,12 @@ def feed(
     """Feed one source to a running pipeline. With a file, exit when all its frames have come out."""
     options.limit_threads()
     from facestream.config import Camera, ConfigFile, validated
-    from facestream.runtime import logs
-    from facestream.runtime.feeder import Feeder
+    from facestream.runtime.feed.loop import Feeder
+    from facestream.runtime.monitoring import logs
     from facestream.runtime.worker import Worker, new_id
-    from facestream.transport.link import connect
-    from facestream.transport.records import Member
-    from facestream.transport.settings import Settings
+    from facestream.transport.connection.link import connect
+    from facestream.transport.control.records import Member
+    from facestream.transport.control.settings import Settings
 
     logs.configure("feed", log_json)
     file = ConfigFile(config) if config else None

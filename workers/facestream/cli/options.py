@@ -75,7 +75,7 @@ def key_prefix(prefix: str | None, config: "Config | None") -> str:
 
 def address(redis: str | None, prefix: str | None, config: "Config | Path | None") -> tuple[str, str]:
     """The pipeline's URL and key prefix: from the options, the configuration, or a `run` on this host."""
-    from facestream.runtime.private_server import find_url
+    from facestream.runtime.run.private_server import find_url
 
     if isinstance(config, Path):
         from facestream.config import load
@@ -87,7 +87,7 @@ def address(redis: str | None, prefix: str | None, config: "Config | Path | None
 def parse_replicas(words: list[str]) -> dict[str, int]:
     """From `scan=2,verify=2`, or the same as separate words."""
     from facestream.config.section import suggestion
-    from facestream.transport.keys import STAGES
+    from facestream.transport.connection.keys import STAGES
 
     replicas = {}
     for item in filter(None, (item.strip() for word in words for item in word.split(","))):

@@ -52,10 +52,10 @@ def run(
     started = time.monotonic()
     options.limit_threads()
     from facestream.config import Config, ConfigFile
-    from facestream.runtime import logs
-    from facestream.runtime.private_server import PrivateServer
-    from facestream.runtime.supervisor import Run, Supervisor
-    from facestream.transport.link import connect
+    from facestream.runtime.monitoring import logs
+    from facestream.runtime.run.private_server import PrivateServer
+    from facestream.runtime.run.supervisor import Run, Supervisor
+    from facestream.transport.connection.link import connect
     from facestream.web.server import Page
 
     logs.configure("run", log_json)

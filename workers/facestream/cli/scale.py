@@ -22,9 +22,9 @@ def scale(
     prefix: options.PrefixOption = None,
 ) -> None:
     """Change how many workers a running `facestream run` keeps, and wait until it has them."""
-    from facestream.transport.link import TROUBLE, connect
-    from facestream.transport.members import read_reports
-    from facestream.transport.runs import request_replicas
+    from facestream.transport.connection.link import TROUBLE, connect
+    from facestream.transport.control.members import read_reports
+    from facestream.transport.control.runs import request_replicas
 
     wanted = options.parse_replicas(counts)
     link = connect(*options.address(redis, prefix, config))

@@ -7,8 +7,8 @@ import typer
 from facestream.cli import options
 
 if TYPE_CHECKING:
-    from facestream.transport.records import Spread
-    from facestream.transport.status import Snapshot
+    from facestream.transport.control.records import Spread
+    from facestream.transport.control.status import Snapshot
 
 
 def status(
@@ -20,8 +20,8 @@ def status(
     """Show each stage and camera of a running pipeline, and which stage needs more workers."""
     import msgspec
 
-    from facestream.transport.link import TROUBLE, connect
-    from facestream.transport.status import snapshot
+    from facestream.transport.connection.link import TROUBLE, connect
+    from facestream.transport.control.status import snapshot
 
     link = connect(*options.address(redis, prefix, config))
     try:

@@ -17,8 +17,8 @@ def web(
 ) -> None:
     """Serve the live page, the pipeline's metrics and service discovery. It waits for Redis."""
     options.limit_threads()
-    from facestream.runtime import logs
-    from facestream.transport.link import REFUSALS, TROUBLE, Link
+    from facestream.runtime.monitoring import logs
+    from facestream.transport.connection.link import REFUSALS, TROUBLE, Link
     from facestream.web.server import Page
 
     logs.configure("web", log_json)

@@ -24,11 +24,12 @@ def worker(
     options.limit_threads()
     from facestream.config import ConfigFile
     from facestream.config.section import suggestion
-    from facestream.runtime import logs, service
+    from facestream.runtime import service
+    from facestream.runtime.monitoring import logs
     from facestream.runtime.worker import Worker, new_id
-    from facestream.transport.keys import STAGES
-    from facestream.transport.link import Link
-    from facestream.transport.records import Member
+    from facestream.transport.connection.keys import STAGES
+    from facestream.transport.connection.link import Link
+    from facestream.transport.control.records import Member
 
     if stage not in (stages := (*STAGES, "sink")):
         raise SettingError(f"unknown stage '{stage}'; {suggestion(stage, stages)}")

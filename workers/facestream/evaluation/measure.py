@@ -10,7 +10,7 @@ from facestream.detector.spots import from_boxes
 from facestream.evaluation.clips import score_clip
 from facestream.evaluation.datasets import read_clip_labels, read_coco
 from facestream.evaluation.scoring import Curve
-from facestream.replay import replay, search_picture
+from facestream.offline.replay import replay, search_picture
 from facestream.sources.pictures import Picture
 from facestream.stages.messages import Result
 

@@ -10,8 +10,8 @@ from collections.abc import Callable
 import msgspec
 from msgspec import Struct
 
-from facestream.transport.records import Member, pack
-from facestream.transport.settings import Settings
+from facestream.transport.control.records import Member, pack
+from facestream.transport.control.settings import Settings
 
 
 class Orders(Struct, frozen=True):

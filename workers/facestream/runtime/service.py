@@ -9,28 +9,28 @@ from facestream.config import ConfigFile
 from facestream.errors import SettingError
 from facestream.runtime.orders import on_dismissal, read_orders
 from facestream.runtime.worker import Worker
-from facestream.transport.link import Link
-from facestream.transport.settings import Settings
+from facestream.transport.connection.link import Link
+from facestream.transport.control.settings import Settings
 
 
 def load(stage: str, own: Settings | None = None) -> Callable[[Worker], None]:
     """A stage's main function. Its libraries load now, so that a worker is quick once it has joined."""
     if stage == "feed":
-        from facestream.runtime.feeder import Feeder
+        from facestream.runtime.feed.loop import Feeder
 
         _allow_many_cameras()
         return lambda worker: Feeder(worker, own).serve()
     if stage == "sink":
-        from facestream.runtime import sink
+        from facestream.runtime.sink import loop as sink
 
         return sink.serve
     if stage != "difference":
         importlib.import_module("onnxruntime")
     if stage == "arbitrate":
-        from facestream.runtime.arbiter import Arbiter
+        from facestream.runtime.stage.arbitrate import Arbiter
 
         return lambda worker: Arbiter(worker).serve()
-    from facestream.runtime import steps
+    from facestream.runtime.stage import steps
 
     step = steps.Difference if stage == "difference" else steps.Scan if stage == "scan" else steps.Verify
     return lambda worker: step(worker).serve()

@@ -14,16 +14,16 @@ from typing import Self
 from facestream.config import Config, ConfigFile
 from facestream.errors import FacestreamError, SettingError
 from facestream.listening import split_address
-from facestream.runtime.endpoints import Endpoints
-from facestream.runtime.metrics import Metrics
-from facestream.runtime.reporter import Reporter
-from facestream.transport import members, settings
-from facestream.transport.leases import Leases, balance
-from facestream.transport.link import REFUSALS, TROUBLE, Link
-from facestream.transport.reader import Bell
-from facestream.transport.records import Member
-from facestream.transport.server import require_fit
-from facestream.transport.settings import Settings
+from facestream.runtime.monitoring.endpoints import Endpoints
+from facestream.runtime.monitoring.heartbeat import Reporter
+from facestream.runtime.monitoring.metrics import Metrics
+from facestream.transport.connection.link import REFUSALS, TROUBLE, Link
+from facestream.transport.connection.reader import Bell
+from facestream.transport.connection.server import require_fit
+from facestream.transport.control import members, settings
+from facestream.transport.control.leases import Leases, balance
+from facestream.transport.control.records import Member
+from facestream.transport.control.settings import Settings
 
 log = logging.getLogger(__name__)
 

@@ -16,9 +16,9 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from facestream.errors import FacestreamError, SettingError
-from facestream.transport import public
-from facestream.transport.link import TROUBLE, Link
-from facestream.transport.status import Areas, Snapshot, snapshot
+from facestream.transport.connection.link import TROUBLE, Link
+from facestream.transport.control.status import Areas, Snapshot, snapshot
+from facestream.transport.streams import public
 from facestream.web.exporter import Exporter, targets
 from facestream.web.guard import Guard
 
@@ -95,7 +95,7 @@ class _Site:
 
     async def views(self, request: Request) -> Response:
         # Imported here because it brings OpenCV, which a process that is only scraped does not need.
-        from facestream.transport.preview import Previews
+        from facestream.transport.streams.preview import Previews
         from facestream.web.views import Wishes, views
 
         # Another site's page cannot send this type without asking first, and is never told yes.

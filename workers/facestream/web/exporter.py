@@ -7,7 +7,7 @@ from typing import Any
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
-from facestream.transport.status import Snapshot
+from facestream.transport.control.status import Snapshot
 
 Rows = Iterable[tuple[Sequence[str], float]]
 

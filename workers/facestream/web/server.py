@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from facestream.errors import SettingError
 from facestream.listening import LOOPBACK, is_loopback, listen, public_address, split_address
-from facestream.transport.link import Link
+from facestream.transport.connection.link import Link
 
 if TYPE_CHECKING:
     import uvicorn

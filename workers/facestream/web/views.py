@@ -10,7 +10,7 @@ import numpy as np
 from facestream.detector.spots import SCORE, to_box
 from facestream.stages import tiles
 from facestream.stages.messages import Box, Face, Frame, Spot, Verdicts
-from facestream.transport.preview import Findings, Previews
+from facestream.transport.streams.preview import Findings, Previews
 
 #: A screenful of tiles and the enlarged camera: the most that one page may cost the feeders.
 MAX_CAMERAS = 49

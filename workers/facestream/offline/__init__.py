@@ -1,0 +1,1 @@
+"""What needs no Redis: replaying, drawing, explaining and probing."""

@@ -1,0 +1,1 @@
+"""The feeder: it reads cameras, numbers their frames and puts them into the pipeline."""

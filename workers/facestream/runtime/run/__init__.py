@@ -1,0 +1,1 @@
+"""`facestream run`: the supervisor of a pipeline on one host."""

@@ -1,0 +1,1 @@
+"""The sink worker: it delivers results and events to where the settings say."""

@@ -1,0 +1,1 @@
+"""Connections to Redis, the names of keys, and scripts."""

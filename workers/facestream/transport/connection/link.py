@@ -1,0 +1,242 @@
+"""The connection to a Redis server or cluster.
+
+Nothing is ever retried here: a repeated XADD is a repeated frame. Callers catch TROUBLE and start again from
+what Redis holds. The hot path packs commands itself, at a third of the cost of redis-py's client objects.
+"""
+
+import contextlib
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any, cast
+
+import hiredis
+import redis
+from redis import exceptions
+from redis.backoff import NoBackoff
+from redis.connection import AbstractConnection, parse_url
+from redis.crc import key_slot
+from redis.retry import Retry
+
+from facestream.errors import RedisError, SettingError
+from facestream.names import DEFAULT_PREFIX
+from facestream.transport.connection.keys import Keys
+
+Command = tuple[Any, ...]
+Node = tuple[str, int] | None  # None is the address in the URL
+
+TIMEOUT_SECONDS = 3.0
+TROUBLE = (exceptions.RedisError, exceptions.RedisClusterException)
+#: The kinds of TROUBLE that waiting does not cure.
+REFUSALS = (exceptions.AuthenticationError, exceptions.NoPermissionError)
+
+
+class Link:
+    """Safe to share between threads."""
+
+    def __init__(self, url: str, prefix: str = DEFAULT_PREFIX) -> None:
+        self.keys = Keys(prefix)
+        self._options = _options(url)
+        self.address: str = self._options.get("path") or "{host}:{port}".format(**self._options)
+        self._slots: list[tuple[int, int, Node]] | None = None  # empty for a single server
+        self._known: list[Node] = [None]
+        self._idle: defaultdict[Node, list[AbstractConnection]] = defaultdict(list)
+        self._clients: dict[Node, redis.Redis] = {}
+        self._cluster: redis.RedisCluster | None = None
+
+    @property
+    def clustered(self) -> bool:
+        return bool(self._topology())
+
+    @property
+    def client(self) -> redis.Redis:
+        if not self.clustered:
+            return self._client(None)
+        if self._cluster is None:
+            options = {k: v for k, v in self._options.items() if k not in ("host", "port", "db")}
+            nodes = [redis.cluster.ClusterNode(*node) for node in self.nodes() if node]  # type: ignore[no-untyped-call]
+            self._cluster = redis.RedisCluster(startup_nodes=nodes, **options)
+        return cast(redis.Redis, self._cluster)
+
+    def nodes(self) -> list[Node]:
+        return list(dict.fromkeys(node for _, _, node in self._topology())) or [None]
+
+    def masters(self) -> list[redis.Redis]:
+        return [self._client(node) for node in self.nodes()]
+
+    def node(self, key: str | bytes) -> Node:
+        if not (slots := self._topology()):
+            return None
+        slot = key_slot(key.encode() if isinstance(key, str) else key)
+        return next((node for first, last, node in slots if first <= slot <= last), slots[0][2])
+
+    def call(self, key: str, *command: Any) -> Any:
+        """One command's raw reply. `key` only chooses the node."""
+        return self.ask(self.node(key), [command])[0]
+
+    def batch(self, key: str, commands: Sequence[Command]) -> list[Any]:
+        return self.ask(self.node(key), commands)
+
+    def gather(self, commands: Sequence[Command], *, key_at: int = 1, lenient: bool = False) -> list[Any]:
+        """Replies to commands whose keys may lie anywhere, in one round trip for each node."""
+        if not self.clustered:
+            return self.ask(None, commands, lenient=lenient)
+        places = defaultdict(list)
+        for index, command in enumerate(commands):
+            places[self.node(command[key_at])].append(index)
+        replies: dict[int, Any] = {}
+        for node, indices in places.items():
+            answers = self.ask(node, [commands[index] for index in indices], lenient=lenient)
+            replies.update(zip(indices, answers, strict=True))
+        return [replies[index] for index in range(len(commands))]
+
+    def ask(self, node: Node, commands: Sequence[Command], *, lenient: bool = False) -> list[Any]:
+        """If `lenient`, a refused command's error takes the place of its reply."""
+        if not commands:
+            return []
+        try:
+            connection = self._idle[node].pop()
+        except IndexError:
+            connection = self.open(node)
+        replies: list[Any] = []
+        refusal = None
+        try:
+            send(connection, commands)
+            for _ in commands:
+                try:
+                    replies.append(receive(connection))
+                except exceptions.ResponseError as error:
+                    refusal = refusal or error
+                    replies.append(error)
+        except BaseException:
+            connection.disconnect()  # type: ignore[no-untyped-call]
+            self._idle.pop(node, None)  # what broke this connection broke those too
+            raise
+        self._idle[node].append(connection)
+        if refusal and not lenient:
+            raise refusal
+        return replies
+
+    def open(self, node: Node) -> AbstractConnection:
+        """A connection of the caller's own, for a read that blocks."""
+        options = self._node_options(node)
+        return cast(AbstractConnection, options.pop("connection_class", redis.Connection)(**options))
+
+    def recover(self) -> None:
+        """After TROUBLE: ask again where a cluster's slots are."""
+        if self._slots:
+            self._cluster = None
+            with contextlib.suppress(*TROUBLE):
+                self._survey()
+
+    def explain(self, error: Exception) -> RedisError:
+        cause = str(error).partition("\n")[0].rstrip(".")
+        if isinstance(error, exceptions.AuthenticationError):
+            return RedisError(f"Redis at {self.address} wants another user name or password")
+        if isinstance(error, exceptions.ResponseError):
+            return RedisError(f"Redis at {self.address} refused a command: {cause}")
+        return RedisError(f"cannot reach Redis at {self.address}: {cause.rpartition('. ')[2]}")
+
+    def close(self) -> None:
+        for client in self._clients.values():
+            client.connection_pool.disconnect()
+        # Connections close when they are collected.
+        self._idle.clear()
+        self._cluster = None
+
+    def _topology(self) -> list[tuple[int, int, Node]]:
+        return self._survey() if self._slots is None else self._slots
+
+    def _survey(self) -> list[tuple[int, int, Node]]:
+        for tries_left in reversed(range(len(self._known))):
+            node = self._known[0]
+            try:
+                return self._read_slots(node)
+            except TROUBLE:
+                self._known = [*self._known[1:], node]
+                if not tries_left:
+                    raise
+        raise AssertionError("the URL's own node is always known")
+
+    def _read_slots(self, asked: Node) -> list[tuple[int, int, Node]]:
+        if b"cluster" not in self.ask(asked, [("HELLO", 2)])[0]:
+            self._slots = []
+            return self._slots
+
+        def node(entry: Sequence[Any]) -> Node:
+            # A node that does not know its own address means "the host that you asked".
+            return (entry[0] or b"").decode() or (asked[0] if asked else self._options["host"]), entry[1]
+
+        ranges = self.ask(asked, [("CLUSTER", "SLOTS")])[0]
+        if not ranges:
+            raise exceptions.ResponseError("the cluster has no slots assigned")
+        members: Iterable[Node] = (node(entry) for _, _, *entries in ranges for entry in entries)
+        self._known = list(dict.fromkeys([asked, *members, None]))
+        self._slots = [(first, last, node(master)) for first, last, master, *_ in sorted(ranges)]
+        return self._slots
+
+    def _node_options(self, node: Node) -> dict[str, Any]:
+        return self._options | ({"host": node[0], "port": node[1]} if node else {})
+
+    def _client(self, node: Node) -> redis.Redis:
+        if node not in self._clients:
+            self._clients[node] = redis.Redis(
+                connection_pool=redis.ConnectionPool(**self._node_options(node))
+            )
+        return self._clients[node]
+
+
+def connect(url: str, prefix: str = DEFAULT_PREFIX, *, lazily: bool = False) -> Link:
+    link = Link(url, prefix)
+    if not lazily:
+        try:
+            link.nodes()
+        except TROUBLE as error:
+            raise link.explain(error) from None
+    return link
+
+
+def send(connection: AbstractConnection, commands: Sequence[Command]) -> None:
+    packed = b"".join(map(hiredis.pack_command, commands))
+    connection.send_packed_command([packed], check_health=False)  # type: ignore[no-untyped-call]
+
+
+def receive(connection: AbstractConnection) -> Any:
+    return connection.read_response()
+
+
+def pairs(flat: Sequence[Any]) -> dict[Any, Any]:
+    """A hash, or an entry's fields, from the flat list in which Redis sends them."""
+    return dict(zip(flat[::2], flat[1::2], strict=True))
+
+
+def _options(url: str) -> dict[str, Any]:
+    # No error repeats the URL, or what a parser says of it: either may hold the password.
+    malformed = SettingError(
+        "a Redis URL looks like redis://host:6379, rediss://user:password@host:6379 or unix:///path; "
+        "percent-encode the password, or give it in FACESTREAM_REDIS_PASSWORD"
+    )
+    try:
+        options: dict[str, Any] = parse_url(url.strip())  # type: ignore[no-untyped-call]
+    except ValueError:
+        raise malformed from None
+    if "path" not in options:
+        if ("@" in url and not options.keys() & {"username", "password"}) or "host" not in options:
+            raise malformed
+        options.setdefault("port", 6379)
+    if password := os.environ.get("FACESTREAM_REDIS_PASSWORD"):
+        options.setdefault("password", password)
+    options |= {
+        "protocol": 2,
+        "retry": Retry(NoBackoff(), 0),
+        "socket_timeout": TIMEOUT_SECONDS,
+        "socket_connect_timeout": TIMEOUT_SECONDS,
+        # Else each connection looks the library's version up on disk, and announces it in two commands.
+        "driver_info": None,
+    }
+    try:
+        plain = dict(options)
+        plain.pop("connection_class", redis.Connection)(**plain)
+    except (TypeError, *TROUBLE):
+        raise SettingError("the Redis URL has an option that redis-py does not know") from None
+    return options

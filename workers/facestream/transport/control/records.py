@@ -1,0 +1,134 @@
+"""What Redis holds about each camera and each worker."""
+
+from typing import Literal
+
+import msgspec
+from msgspec import Struct, field
+
+from facestream.transport.connection.keys import Shard
+from facestream.transport.connection.link import Link, pairs
+
+Phase = Literal["starting", "up", "down", "ended", "failed", "stopped", "removed"]
+
+#: A feeder touches its cameras' gates about once a second. One left alone for this long has no feeder.
+UNATTENDED_SECONDS = 3.5
+
+pack = msgspec.msgpack.encode
+
+
+class Gate(Struct, array_like=True):
+    """Feed's record of a camera. Frames enter only with a swap of it, so only one feeder's do."""
+
+    job: str = ""  # feeders with the same job take over from each other
+    owner: str = ""
+    live: bool = True
+    profile: str = ""  # the digest of the camera's settings
+    phase: Phase = "starting"
+    detail: str = ""  # why it is down, or has failed
+    next: int = 0  # the sequence number of the next frame; unlike `number`, it runs on across epochs
+    epoch: int = 0
+    number: int = 0
+    time: float = 0.0  # the video time of the last frame
+    open: bool = False  # there have been frames since the last end
+    ends: int = 0
+    end_reason: str = ""
+    dropped: dict[str, int] = field(default_factory=dict)  # by reason, before they entered
+    position: bytes = b"0-0"  # the last entry taken from the camera's inbox
+    entries: int = 0  # the inbox's entries that are accounted for
+    frame_at: float = 0.0
+    touched_at: float = 0.0
+    received_fps: float = 0.0
+    finished_fps: float = 0.0
+
+    @property
+    def received(self) -> int:
+        return self.next + sum(self.dropped.values())
+
+    @property
+    def is_over(self) -> bool:
+        return self.phase in ("ended", "failed", "stopped", "removed")
+
+    def is_attended(self, now: float) -> bool:
+        return not self.is_over and now - self.touched_at < UNATTENDED_SECONDS
+
+
+class Tally(Struct, array_like=True):
+    """Arbitrate's record of a camera, committed with its results."""
+
+    settled: int = 0  # every frame below this sequence number has had its result or its drop
+    finished: int = 0
+    dropped: dict[str, int] = field(default_factory=dict)  # by "stage reason"
+    ends: int = 0
+    age_seconds: float = 0.0  # of the last frame, when it was settled
+    needs_whole: bool = False  # the feeder sends only changes, and arbitrate has no picture to apply them to
+
+
+class Member(Struct, frozen=True, array_like=True, order=True):
+    """What the others must know of a worker to share work with it."""
+
+    stage: str
+    id: str
+    site: str = ""
+    run: str = ""  # the `facestream run` that started it
+    shared: bool = True  # a feeder that takes the pipeline's cameras, and not only its own
+
+
+class Spread(Struct, frozen=True):
+    p50_seconds: float
+    p99_seconds: float
+
+
+class Report(Struct, frozen=True, array_like=True):
+    """A worker's last few seconds."""
+
+    member: Member
+    host: str
+    pid: int
+    address: str | None  # of its metrics
+    rate: float = 0.0
+    utilisation: float = 0.0
+    waiting: int = 0  # frames that a feeder holds
+    wait: Spread | None = None
+    processing: Spread | None = None
+    latency: Spread | None = None
+
+
+class Outline(Struct, frozen=True):
+    """What `status` needs of the published settings, which may hold a whole model."""
+
+    cameras: list[str] = field(default_factory=list)
+    wants_sink: bool = False
+
+
+class Profile(Struct, frozen=True):
+    """All that the stages need to know of a camera."""
+
+    camera: str  # as JSON, without its source
+    method: str  # as JSON, without the model's path
+    model: str | None  # the digest of a blob of the model's files
+    background: bytes | None  # a picture file
+    run: str  # the `facestream run` that waits for the results, if any
+
+
+unpack_gate = msgspec.msgpack.Decoder(Gate).decode
+unpack_tally = msgspec.msgpack.Decoder(Tally).decode
+
+
+def read_gates(link: Link, shards: list[Shard]) -> dict[str, Gate]:
+    hashes = link.gather([("HGETALL", shard.gates) for shard in shards])
+    return {name.decode(): unpack_gate(gate) for flat in hashes for name, gate in pairs(flat).items()}
+
+
+def read_tallies(link: Link, shards: list[Shard]) -> dict[str, Tally]:
+    hashes = link.gather([("HGETALL", shard.tallies) for shard in shards])
+    return {name.decode(): unpack_tally(tally) for flat in hashes for name, tally in pairs(flat).items()}
+
+
+def read_blob(link: Link, shard: Shard, digest: str) -> bytes | None:
+    blob: bytes | None = link.call(shard.key, "GET", shard.blob(digest))
+    return blob
+
+
+def read_profile(link: Link, shard: Shard, digest: str) -> Profile | None:
+    blob = read_blob(link, shard, digest)
+    return msgspec.msgpack.decode(blob, type=Profile) if blob else None

@@ -1,0 +1,105 @@
+"""Settings in Redis, so that a worker on another host needs only the URL.
+
+A pipeline's settings are published whole, for feeders and sinks. A feeder then stores each camera's part, its
+profile, beside the camera's frames, which name it by its digest. So no result depends on when a worker heard
+of an edit.
+"""
+
+import hashlib
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import msgspec
+from msgspec import Struct
+from pydantic import ValidationError
+
+from facestream.config import Camera, Config
+from facestream.errors import RedisError, SettingError
+from facestream.transport.connection.link import Link
+from facestream.transport.control.members import SETTINGS_SECONDS
+from facestream.transport.control.records import Outline, Profile, pack
+
+
+def digest(blob: bytes) -> str:
+    return hashlib.blake2b(blob, digest_size=8).hexdigest()
+
+
+class Settings(Struct, frozen=True, dict=True):
+    """A configuration, with the files that it names. Secrets are in it only as names of variables."""
+
+    json: str
+    model: bytes | None  # msgpack: the contents of the model's files, by name
+    backgrounds: dict[str, bytes]
+
+    @classmethod
+    def of(cls, config: Config) -> Self:
+        folder = config.detector.model
+        paths = {camera.background for camera in (config.defaults, *config.cameras.values())}
+        try:
+            files = (
+                [path for path in sorted(folder.iterdir()) if path.suffix in (".onnx", ".json")]
+                if folder
+                else []
+            )
+            model = pack({path.name: path.read_bytes() for path in files}) if folder else None
+            backgrounds = {path: Path(path).read_bytes() for path in sorted(filter(None, paths))}
+        except OSError as error:
+            raise SettingError(f"{error.filename}: {error.strerror}") from None
+        _check_files(folder, backgrounds)
+        return cls(config.model_dump_json(), model, backgrounds)
+
+    @cached_property
+    def config(self) -> Config:
+        try:
+            return Config.model_validate_json(self.json)
+        except ValidationError:
+            raise RedisError("the pipeline's settings were published by a later release; upgrade") from None
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(pack(self))
+
+    @cached_property
+    def _model_blob(self) -> dict[str, bytes]:
+        return {digest(self.model): self.model} if self.model else {}
+
+    def profile(self, camera: Camera, run: str) -> dict[str, bytes]:
+        """The blobs of a camera's profile, by digest; the profile itself is the first."""
+        profile = pack(
+            Profile(
+                camera.model_dump_json(exclude={"source", "background"}),
+                self.config.detector.model_dump_json(exclude={"model"}),
+                next(iter(self._model_blob), None),
+                self.backgrounds.get(camera.background or ""),
+                run,
+            )
+        )
+        return {digest(profile): profile, **self._model_blob}
+
+
+def publish(link: Link, settings: Settings) -> None:
+    key = link.keys.control("settings")
+    config = settings.config
+    outline = pack(Outline(list(config.cameras), config.needs_sink_worker))
+    store = ("HSET", key, "digest", settings.digest, "settings", pack(settings), "outline", outline)
+    link.batch(key, [store, ("EXPIRE", key, SETTINGS_SECONDS)])
+
+
+def fetch(link: Link) -> Settings | None:
+    key = link.keys.control("settings")
+    packed = link.call(key, "HGET", key, "settings")
+    return msgspec.msgpack.decode(packed, type=Settings) if packed else None
+
+
+def _check_files(model: Path | None, backgrounds: dict[str, bytes]) -> None:
+    """Refuse here what would otherwise fail in every worker."""
+    if model:
+        from facestream.detector.model import NETWORKS, Model
+
+        for network in NETWORKS:
+            Model(model).load(network)
+    for path in backgrounds:
+        from facestream.sources.pictures import Picture
+
+        Picture(path).grey()

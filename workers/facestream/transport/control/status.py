@@ -1,0 +1,219 @@
+"""The whole pipeline at one moment, for `facestream status`, the page and the metrics."""
+
+import math
+from collections.abc import Sequence
+
+import msgspec
+from msgspec import Struct, field
+
+from facestream.transport.connection.keys import STAGES, Layout
+from facestream.transport.connection.link import Link
+from facestream.transport.control.members import check_version, find_layout, read_reports
+from facestream.transport.control.records import (
+    Gate,
+    Outline,
+    Report,
+    Spread,
+    Tally,
+    read_gates,
+    read_profile,
+    read_tallies,
+)
+from facestream.transport.queues.backlog import backlogs, memory_bytes
+
+#: Queues stay short up to about this share of a stage's capacity, so workers are counted to keep under it.
+TARGET_UTILISATION = 0.7
+
+#: Frames offered for each one served, beyond what the rates' own jitter explains.
+_OVERLOAD = 1.25
+#: When next to nothing is served, the ratio says little of what serving everything would take.
+_MAX_OVERLOAD = 20
+
+Polygon = list[tuple[float, float]]
+
+
+class StageStatus(Struct, frozen=True):
+    name: str
+    workers: int
+    needed: int
+    backlog: int
+    rate: float  # frames a second
+    utilisation: float  # 0 to 1, the mean of its workers
+    wait: Spread | None
+    processing: Spread | None
+
+
+class WorkerStatus(Struct, frozen=True):
+    stage: str  # a stage, "sink", or "run" for a supervisor
+    id: str
+    host: str
+    pid: int
+    site: str | None
+    run: str | None
+    address: str | None  # of its metrics
+    rate: float
+    utilisation: float
+
+
+class Drops(Struct, frozen=True):
+    stage: str
+    reason: str
+    frames: int
+
+
+class Areas(Struct, frozen=True):
+    masks: list[Polygon] = field(default_factory=list)
+    zones: dict[str, Polygon] = field(default_factory=dict)
+
+
+class CameraStatus(Struct, frozen=True):
+    """`received` is the sum of `finished`, `dropped` and `in_flight`."""
+
+    name: str
+    state: str  # starting, up, down, ended, failed, stopped, or unattended: no feeder has it
+    detail: str
+    live: bool
+    feeder: str | None
+    fps: float  # results a second
+    received_fps: float
+    received: int
+    finished: int
+    dropped: int
+    in_flight: int
+    drops: list[Drops]
+    masks: list[Polygon]
+    zones: dict[str, Polygon]
+
+
+class Snapshot(Struct, frozen=True):
+    version: int
+    at: float  # UTC seconds
+    partitions: int
+    stages: list[StageStatus]
+    limiting: str | None
+    latency: Spread | None  # from capture to result
+    workers: list[WorkerStatus]
+    cameras: list[CameraStatus]
+    used_memory_bytes: int
+    max_memory_bytes: int  # 0 for no limit
+    dead_letters: int
+    wants_sink: bool  # the settings have sinks or snapshots
+
+
+def snapshot(link: Link, areas: dict[str, Areas] | None = None) -> Snapshot:
+    """A caller that asks often keeps `areas` for it: they lie beside each camera's background picture."""
+    check_version(link)
+    layout = find_layout(link)
+    now, reports = read_reports(link)
+    key = link.keys.control("settings")
+    packed = link.call(key, "HGET", key, "outline")
+    outline = msgspec.msgpack.decode(packed, type=Outline) if packed else Outline()
+    cameras = _cameras(link, layout, outline.cameras, now, {} if areas is None else areas)
+    live = [camera for camera in cameras if camera.live]
+    offered, served = sum(camera.received_fps for camera in live), sum(camera.fps for camera in live)
+    overload = max(1.0, offered / max(served, offered / _MAX_OVERLOAD)) if offered else 1.0
+    waiting = backlogs(link, layout)
+    stages = [
+        _stage(
+            name,
+            [report for report in reports if report.member.stage == name],
+            waiting.get(name, 0),
+            overload,
+        )
+        for name in STAGES
+    ]
+    memory = memory_bytes(link)
+    return Snapshot(
+        version=1,
+        at=now,
+        partitions=len(layout.partitions),
+        stages=stages,
+        limiting=_limiting(stages, cameras, overload),
+        latency=_combined([(report.latency, report.rate) for report in reports]),
+        workers=[_worker(report) for report in sorted(reports, key=lambda report: report.member)],
+        cameras=cameras,
+        used_memory_bytes=sum(used for used, _ in memory),
+        max_memory_bytes=sum(limit for _, limit in memory),
+        dead_letters=link.call(link.keys.dead, "XLEN", link.keys.dead),
+        wants_sink=outline.wants_sink,
+    )
+
+
+def _stage(name: str, reports: Sequence[Report], backlog: int, overload: float) -> StageStatus:
+    busy = sum(report.utilisation for report in reports)
+    return StageStatus(
+        name=name,
+        workers=len(reports),
+        needed=max(1, math.ceil(busy * overload / TARGET_UTILISATION)),
+        backlog=backlog + sum(report.waiting for report in reports),
+        rate=round(sum(report.rate for report in reports), 1),
+        utilisation=round(busy / max(1, len(reports)), 3),
+        wait=_combined([(report.wait, report.rate) for report in reports]),
+        processing=_combined([(report.processing, report.rate) for report in reports]),
+    )
+
+
+def _limiting(stages: Sequence[StageStatus], cameras: Sequence[CameraStatus], overload: float) -> str | None:
+    unfed = any(camera.state == "unattended" for camera in cameras)
+    for stage in stages:
+        if not stage.workers and (unfed if stage.name == "feed" else stage.backlog):
+            return stage.name
+    busiest = max(stages, key=lambda stage: stage.utilisation)
+    return busiest.name if busiest.utilisation >= TARGET_UTILISATION or overload > _OVERLOAD else None
+
+
+def _combined(parts: Sequence[tuple[Spread | None, float]]) -> Spread | None:
+    """The workers' medians, weighted by their rates, and the worst of their tails."""
+    known = [(spread, rate) for spread, rate in parts if spread and rate]
+    if not known:
+        return None
+    median = sum(spread.p50_seconds * rate for spread, rate in known) / sum(rate for _, rate in known)
+    return Spread(round(median, 6), round(max(spread.p99_seconds for spread, _ in known), 6))
+
+
+def _worker(report: Report) -> WorkerStatus:
+    member = report.member
+    place = report.host, report.pid, member.site or None, member.run or None, report.address
+    return WorkerStatus(member.stage, member.id, *place, round(report.rate, 1), round(report.utilisation, 3))
+
+
+def _cameras(
+    link: Link, layout: Layout, listed: Sequence[str], now: float, areas: dict[str, Areas]
+) -> list[CameraStatus]:
+    # Tallies first: a frame is then never seen to finish before it is seen to enter.
+    tallies = read_tallies(link, layout.shards)
+    gates = {name: gate for name, gate in read_gates(link, layout.shards).items() if gate.phase != "removed"}
+    for name in listed:
+        gates.setdefault(name, Gate())
+    users = {gate.profile: name for name, gate in gates.items() if gate.profile}
+    for digest in areas.keys() - users.keys():
+        del areas[digest]
+    for digest in users.keys() - areas.keys():
+        if profile := read_profile(link, layout.shard(layout.partition(users[digest])), digest):
+            areas[digest] = msgspec.json.decode(profile.camera, type=Areas)
+    return [
+        _camera(name, gate, tallies.get(name, Tally()), areas.get(gate.profile) or Areas(), now)
+        for name, gate in sorted(gates.items())
+    ]
+
+
+def _camera(name: str, gate: Gate, tally: Tally, areas: Areas, now: float) -> CameraStatus:
+    counts = {f"feed {reason}": frames for reason, frames in gate.dropped.items()} | tally.dropped
+    drops = [Drops(*cause.partition(" ")[::2], frames) for cause, frames in sorted(counts.items())]
+    attended = gate.is_attended(now)
+    return CameraStatus(
+        name=name,
+        state=gate.phase if attended or gate.is_over else "unattended",
+        detail=gate.detail,
+        live=gate.live,
+        feeder=gate.owner if attended else None,
+        fps=round(gate.finished_fps, 1) if attended else 0,
+        received_fps=round(gate.received_fps, 1) if attended else 0,
+        received=gate.received,
+        finished=tally.finished,
+        dropped=sum(counts.values()),
+        in_flight=gate.next - tally.settled,
+        drops=drops,
+        masks=areas.masks,
+        zones=areas.zones,
+    )

@@ -1,0 +1,1 @@
+"""The queues between stages, and the commit that moves frames along them."""

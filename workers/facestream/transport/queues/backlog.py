@@ -1,0 +1,33 @@
+"""How much is waiting. Committed entries are deleted, so a stream's length is its backlog."""
+
+from collections.abc import Sequence
+
+from facestream.transport.connection.keys import STAGES, Layout
+from facestream.transport.connection.link import Link
+
+
+def backlogs(link: Link, layout: Layout) -> dict[str, int]:
+    streams = [(stage, stream) for stage in STAGES[1:] for stream in layout.streams(stage)]
+    totals = dict.fromkeys(STAGES[1:], 0)
+    for (stage, _), length in zip(streams, link.gather([("XLEN", key) for _, key in streams]), strict=True):
+        totals[stage] += length
+    return totals
+
+
+def is_drained(link: Link, layout: Layout, partition: int, stages: Sequence[str] = STAGES[1:]) -> bool:
+    """Whether nothing that entered the partition before this call is still on its way.
+
+    Entries only move forwards, so looking at the streams in their order cannot miss one.
+    """
+    shard = layout.shard(partition)
+    return not any(link.batch(shard.key, [("XLEN", shard.stream(stage, partition)) for stage in stages]))
+
+
+def memory_bytes(link: Link) -> list[tuple[int, int]]:
+    """Each master's memory in use, and its limit, which is 0 for none. Empty if the user may not ask."""
+    figures = []
+    for node in link.nodes():
+        if isinstance(text := link.ask(node, [("INFO", "memory")], lenient=True)[0], bytes):
+            lines = dict(line.split(b":", 1) for line in text.splitlines() if b":" in line)
+            figures.append((int(lines[b"used_memory"]), int(lines.get(b"maxmemory", 0))))
+    return figures
