@@ -6,8 +6,8 @@ from benchmarks.interfaces.live import live, observe, wait_for_cameras
 from benchmarks.interfaces.timing import command_cost
 from benchmarks.scaling.load import Load, lobby_jpegs
 from benchmarks.scaling.rig import table
-from tests.monitoring.browser import chromium
 from tests.monitoring.scraping import fetch
+from tests.page.browser import chromium
 from tests.support.waiting import until
 
 

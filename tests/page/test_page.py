@@ -3,9 +3,9 @@
 import pytest
 
 from facestream import Client
-from tests.monitoring.browser import chromium
 from tests.monitoring.pages import TOKEN, Run, page_url
 from tests.monitoring.scraping import fetch
+from tests.page.browser import chromium
 from tests.support.media import scene, write_video
 from tests.support.waiting import until
 
