@@ -1,6 +1,6 @@
 from facestream.transport.control.members import find_layout
 from facestream.transport.control.records import Gate, Profile, pack
-from facestream.transport.control.status import snapshot
+from facestream.transport.control.status import read_status
 
 
 def test_areas_are_read_once_for_a_caller_that_keeps_them_and_follow_an_edit(link):
@@ -12,6 +12,6 @@ def test_areas_are_read_once_for_a_caller_that_keeps_them_and_follow_an_edit(lin
         )
         link.client.set(shard.blob(digest), pack(profile))
         link.client.hset(shard.gates, "door", pack(Gate(profile=digest)))
-        assert list(snapshot(link, kept).cameras[0].zones) == [digest]
+        assert list(read_status(link, kept).cameras[0].zones) == [digest]
         link.client.delete(shard.blob(digest))
-        assert list(snapshot(link, kept).cameras[0].zones) == list(kept) == [digest]
+        assert list(read_status(link, kept).cameras[0].zones) == list(kept) == [digest]

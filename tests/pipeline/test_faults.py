@@ -6,8 +6,7 @@ import time
 import pytest
 
 from facestream.transport.connection.keys import MESSAGE_VERSION
-from facestream.transport.control.members import leave
-from facestream.transport.control.records import Member
+from facestream.transport.control.members import Member, leave
 from facestream.transport.queues.dead import MAX_ATTEMPTS
 from facestream.transport.queues.group_queue import GROUP
 from facestream.transport.queues.parcels import MAX_MESSAGE_BYTES

@@ -11,7 +11,7 @@ import numpy as np
 from facestream.transport.connection.keys import STAGES
 from facestream.transport.connection.link import TROUBLE, connect
 from facestream.transport.control.members import find_layout
-from facestream.transport.control.status import snapshot
+from facestream.transport.control.status import read_status
 from facestream.transport.streams import public
 from tests.support import media
 from tests.support.waiting import until
@@ -66,7 +66,7 @@ class Pipeline:
     def status(self):
         """None while Redis is away."""
         with contextlib.suppress(*TROUBLE):
-            return snapshot(self.link)
+            return read_status(self.link)
         self.link.recover()
 
     def camera(self, name):

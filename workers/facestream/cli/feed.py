@@ -33,7 +33,7 @@ def feed(
     from facestream.runtime.monitoring import logs
     from facestream.runtime.worker import Worker, new_id
     from facestream.transport.connection.link import connect
-    from facestream.transport.control.records import Member
+    from facestream.transport.control.members import Member
     from facestream.transport.control.settings import Settings
 
     logs.configure("feed", log_json)

@@ -23,13 +23,13 @@ def scale(
 ) -> None:
     """Change how many workers a running `facestream run` keeps, and wait until it has them."""
     from facestream.transport.connection.link import TROUBLE, connect
-    from facestream.transport.control.members import read_reports
+    from facestream.transport.control.members import read_heartbeats
     from facestream.transport.control.runs import request_replicas
 
     wanted = options.parse_replicas(counts)
     link = connect(*options.address(redis, prefix, config))
     try:
-        runs = {each.member.id: each.host for each in read_reports(link)[1] if each.member.stage == "run"}
+        runs = {each.member.id: each.host for each in read_heartbeats(link)[1] if each.member.stage == "run"}
         chosen = [name for name in runs if run in (None, name)]
         if not chosen:
             raise SettingError(
@@ -42,7 +42,7 @@ def scale(
         deadline = time.monotonic() + _WAIT_SECONDS
         while time.monotonic() < deadline:
             found = Counter(
-                each.member.stage for each in read_reports(link)[1] if each.member.run == chosen[0]
+                each.member.stage for each in read_heartbeats(link)[1] if each.member.run == chosen[0]
             )
             if all(found[stage] == count for stage, count in wanted.items()):
                 return print(" ".join(f"{stage}={count}" for stage, count in wanted.items()))

@@ -7,8 +7,8 @@ import typer
 from facestream.cli import options
 
 if TYPE_CHECKING:
-    from facestream.transport.control.records import Spread
-    from facestream.transport.control.status import Snapshot
+    from facestream.transport.control.members import Percentiles
+    from facestream.transport.control.status import Status
 
 
 def status(
@@ -21,22 +21,24 @@ def status(
     import msgspec
 
     from facestream.transport.connection.link import TROUBLE, connect
-    from facestream.transport.control.status import snapshot
+    from facestream.transport.control.status import read_status
 
     link = connect(*options.address(redis, prefix, config))
     try:
-        now = snapshot(link)
+        now = read_status(link)
     except TROUBLE as error:
         raise link.explain(error) from None
     print(msgspec.json.encode(now).decode() if as_json else describe(now))
 
 
-def describe(now: "Snapshot") -> str:
+def describe(now: "Status") -> str:
     stages = [["stage", "workers", "needed", "backlog", "frames/s", "busy", "wait p50/p99", "work p50/p99"]]
     for stage in now.stages:
         counts = [f"{count:,}" for count in (stage.workers, stage.needed, stage.backlog)]
         load = [f"{stage.rate:,.1f}", f"{stage.utilisation:.0%}"]
-        stages.append([stage.name, *counts, *load, _spread(stage.wait), _spread(stage.processing)])
+        stages.append(
+            [stage.name, *counts, *load, _milliseconds(stage.wait), _milliseconds(stage.processing)]
+        )
     cameras = [["camera", "state", "frames/s", "received", "finished", "dropped", ""]]
     for camera in now.cameras:
         counts = [f"{count:,}" for count in (camera.received, camera.finished, camera.dropped)]
@@ -46,7 +48,7 @@ def describe(now: "Snapshot") -> str:
         )
     limit = f" of {now.max_memory_bytes / 2**20:,.0f}" if now.max_memory_bytes else ""
     facts = [
-        f"Capture to result, p50/p99: {_spread(now.latency)}",
+        f"Capture to result, p50/p99: {_milliseconds(now.latency)}",
         f"Redis memory: {now.used_memory_bytes / 2**20:,.1f}{limit} MB",
         f"Dead letters: {now.dead_letters:,}",
     ]
@@ -55,15 +57,15 @@ def describe(now: "Snapshot") -> str:
     )
 
 
-def _verdict(now: "Snapshot") -> str:
+def _verdict(now: "Status") -> str:
     stage = next((stage for stage in now.stages if stage.name == now.limiting), None)
     if stage is None:
         return "No stage limits the pipeline." if now.workers else "No worker is running."
     return f"{stage.name} limits the pipeline: it needs {stage.needed} workers, and has {stage.workers}."
 
 
-def _spread(spread: "Spread | None") -> str:
-    return f"{1000 * spread.p50_seconds:.1f}/{1000 * spread.p99_seconds:.1f} ms" if spread else "-"
+def _milliseconds(times: "Percentiles | None") -> str:
+    return f"{1000 * times.p50_seconds:.1f}/{1000 * times.p99_seconds:.1f} ms" if times else "-"
 
 
 def _table(rows: list[list[str]]) -> str:

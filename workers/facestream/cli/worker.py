@@ -29,7 +29,7 @@ def worker(
     from facestream.runtime.worker import Worker, new_id
     from facestream.transport.connection.keys import STAGES
     from facestream.transport.connection.link import Link
-    from facestream.transport.control.records import Member
+    from facestream.transport.control.members import Member
 
     if stage not in (stages := (*STAGES, "sink")):
         raise SettingError(f"unknown stage '{stage}'; {suggestion(stage, stages)}")

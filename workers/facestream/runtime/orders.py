@@ -10,7 +10,8 @@ from collections.abc import Callable
 import msgspec
 from msgspec import Struct
 
-from facestream.transport.control.records import Member, pack
+from facestream.transport.control.members import Member
+from facestream.transport.control.records import pack
 from facestream.transport.control.settings import Settings
 
 

@@ -48,6 +48,7 @@ def serve_supervised(link: Link) -> None:
             worker.is_last = True
             worker.stop()
 
+        worker.own = orders.own
         on_dismissal(dismiss)
         serve = load(orders.member.stage, orders.own)
         if worker.join(wait=True, partitions=orders.partitions, check_server=False):

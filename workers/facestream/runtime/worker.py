@@ -11,18 +11,20 @@ from collections.abc import Callable, Collection
 from types import TracebackType
 from typing import Self
 
+from msgspec.structs import replace
+
 from facestream.config import Config, ConfigFile
 from facestream.errors import FacestreamError, SettingError
 from facestream.listening import split_address
 from facestream.runtime.monitoring.endpoints import Endpoints
-from facestream.runtime.monitoring.heartbeat import Reporter
+from facestream.runtime.monitoring.heartbeat import RecentLoad
 from facestream.runtime.monitoring.metrics import Metrics
 from facestream.transport.connection.link import REFUSALS, TROUBLE, Link
 from facestream.transport.connection.reader import Bell
 from facestream.transport.connection.server import require_fit
 from facestream.transport.control import members, settings
 from facestream.transport.control.leases import Leases, balance
-from facestream.transport.control.records import Member
+from facestream.transport.control.members import Member, ProblemKind, SinkStatus
 from facestream.transport.control.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -57,13 +59,19 @@ class Worker:
         self.is_last = False
         self.metrics = Metrics(member.stage)
         self.all_metrics = [self.metrics]
+        #: What is wrong just now, each as a sentence with its cause, for `status`, the page and the alerts.
+        self.problems: dict[ProblemKind, str] = {}
+        #: The sinks that this worker delivers to, by name.
+        self.sinks: dict[str, SinkStatus] = {}
         self._endpoints = None
         if member.stage != "run":
             self._endpoints = Endpoints(self.all_metrics, *split_address(metrics_address or "0"))
-        self.reporter = Reporter(member, self.metrics, self._endpoints.address if self._endpoints else None)
+        self._load = RecentLoad(member, self.metrics, self._endpoints.address if self._endpoints else None)
         self._file = file
         self._publishes: Callable[[Config], Config] | None = None
         self.settings = self._defaults = Settings.of(Config())
+        #: A feeder's cameras that are not the pipeline's: its command's sources. An edit may replace them.
+        self.own: Settings | None = None
         self._unpublished = False
         self._leases = Leases(link, member.stage)
         self._beaten = threading.Event()
@@ -167,7 +175,9 @@ class Worker:
                 self.stop(error)
 
     def _beat(self) -> None:
-        beat = members.beat(self.link, self.layout, self.clock, self.reporter.report())
+        # Copies, since other threads change them.
+        health = {"problems": self.problems.copy(), "sinks": list(self.sinks.copy().values())}
+        beat = members.beat(self.link, self.layout, self.clock, replace(self._load.heartbeat(), **health))
         current = self.settings
         # Whoever knows the settings restores them after Redis has lost its data.
         if self._unpublished or (beat.settings is None and current is not self._defaults):

@@ -17,14 +17,14 @@ from starlette.types import ASGIApp
 
 from facestream.errors import FacestreamError, SettingError
 from facestream.transport.connection.link import TROUBLE, Link
-from facestream.transport.control.status import Areas, Snapshot, snapshot
+from facestream.transport.control.status import Areas, Status, read_status
 from facestream.transport.streams import public
 from facestream.web.exporter import Exporter, targets
 from facestream.web.guard import Guard
 
 _STATIC = Path(__file__).with_name("static")
-#: However many people look, Redis is asked for a snapshot no more often than this.
-_SNAPSHOT_SECONDS = 0.5
+#: However many people look, Redis is asked for the status no more often than this.
+_STATUS_SECONDS = 0.5
 _EVENTS_SHOWN = 100
 _MAX_BODY_BYTES = 65536
 
@@ -34,11 +34,11 @@ def build(link: Link, token: str) -> ASGIApp:
     routes = [
         Route("/", lambda _: FileResponse(_STATIC / "index.html")),
         Mount("/static", StaticFiles(directory=_STATIC)),
-        Route("/api/status", lambda _: _json(site.snapshot())),
+        Route("/api/status", lambda _: _json(site.status())),
         Route("/api/events", site.events),
         Route("/api/views", site.views, methods=["POST"]),
         Route("/metrics", site.metrics),
-        Route("/targets", lambda _: _json(targets(site.snapshot()))),
+        Route("/targets", lambda _: _json(targets(site.status()))),
         Route("/healthz", lambda _: PlainTextResponse("ok\n")),
         Route("/readyz", site.ready),
     ]
@@ -50,15 +50,15 @@ class _Site:
     def __init__(self, link: Link) -> None:
         self._link = link
         self._lock = threading.Lock()
-        self._latest: tuple[float, Snapshot | Exception] | None = None
+        self._latest: tuple[float, Status | Exception] | None = None
         self._areas: dict[str, Areas] = {}
 
-    def snapshot(self) -> Snapshot:
+    def status(self) -> Status:
         with self._lock:
-            if self._latest is None or time.monotonic() - self._latest[0] > _SNAPSHOT_SECONDS:
-                outcome: Snapshot | Exception
+            if self._latest is None or time.monotonic() - self._latest[0] > _STATUS_SECONDS:
+                outcome: Status | Exception
                 try:
-                    outcome = snapshot(self._link, self._areas)
+                    outcome = read_status(self._link, self._areas)
                 except TROUBLE as error:
                     # Remembered too, or requests would queue up to wait for a frozen server in turn.
                     outcome = error
@@ -70,7 +70,7 @@ class _Site:
 
     def metrics(self, request: Request) -> Response:
         try:
-            exporter = Exporter(self.snapshot())
+            exporter = Exporter(self.status())
         except TROUBLE:
             self._link.recover()
             exporter = Exporter(None)

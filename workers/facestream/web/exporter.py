@@ -7,59 +7,57 @@ from typing import Any
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
-from facestream.transport.control.status import Snapshot
+from facestream.transport.control.status import Status
 
 Rows = Iterable[tuple[Sequence[str], float]]
 
 
 class Exporter:
-    """One snapshot as metrics; None stands for a Redis that does not answer."""
+    """The pipeline's status as metrics; None stands for a Redis that does not answer."""
 
-    def __init__(self, snapshot: Snapshot | None) -> None:
-        self._snapshot = snapshot
+    def __init__(self, status: Status | None) -> None:
+        self._status = status
 
     def collect(self) -> Iterator[Metric]:
-        yield _family("redis_up", "Whether Redis answers.", "", [((), self._snapshot is not None)])
-        if self._snapshot is not None:
-            yield from _server(self._snapshot)
-            yield from _stages(self._snapshot)
-            yield from _cameras(self._snapshot)
+        yield _family("redis_up", "Whether Redis answers.", "", [((), self._status is not None)])
+        if self._status is not None:
+            yield from _server(self._status)
+            yield from _stages(self._status)
+            yield from _cameras(self._status)
 
 
-def targets(snapshot: Snapshot) -> list[dict[str, Any]]:
+def targets(status: Status) -> list[dict[str, Any]]:
     """The workers, for Prometheus's HTTP service discovery."""
     return [
         {"targets": [worker.address], "labels": {"worker": worker.stage}}
-        for worker in snapshot.workers
+        for worker in status.workers
         if worker.address
     ]
 
 
-def _server(snapshot: Snapshot) -> Iterator[Metric]:
+def _server(status: Status) -> Iterator[Metric]:
     for name, text, value in (
-        ("redis_memory_used_bytes", "Memory that Redis uses.", snapshot.used_memory_bytes),
-        ("redis_memory_max_bytes", "Redis's maxmemory; 0 for no limit.", snapshot.max_memory_bytes),
-        ("dead_letters", "Messages in the dead-letter stream.", snapshot.dead_letters),
+        ("redis_memory_used_bytes", "Memory that Redis uses.", status.used_memory_bytes),
+        ("redis_memory_max_bytes", "Redis's maxmemory; 0 for no limit.", status.max_memory_bytes),
+        ("dead_letters", "Messages in the dead-letter stream.", status.dead_letters),
     ):
         yield _family(name, text, "", [((), value)])
 
 
-def _stages(snapshot: Snapshot) -> Iterator[Metric]:
-    alive = Counter(worker.stage for worker in snapshot.workers)
-    wanted = [stage.name for stage in snapshot.stages] + ["sink"] * snapshot.wants_sink
+def _stages(status: Status) -> Iterator[Metric]:
+    alive = Counter(worker.stage for worker in status.workers)
+    wanted = [stage.name for stage in status.stages] + ["sink"] * status.wants_sink
     yield _family("workers", "Workers that are alive.", "stage", (([name], alive[name]) for name in wanted))
     for name, text, field in (
         ("workers_needed", "Workers that the present load needs.", "needed"),
         ("backlog_frames", "Frames waiting for a stage, or in its hands.", "backlog"),
         ("utilisation_ratio", "Share of their time that a stage's workers are busy.", "utilisation"),
     ):
-        yield _family(
-            name, text, "stage", (([stage.name], getattr(stage, field)) for stage in snapshot.stages)
-        )
+        yield _family(name, text, "stage", (([stage.name], getattr(stage, field)) for stage in status.stages))
 
 
-def _cameras(snapshot: Snapshot) -> Iterator[Metric]:
-    cameras = snapshot.cameras
+def _cameras(status: Status) -> Iterator[Metric]:
+    cameras = status.cameras
     up = (([camera.name], camera.state == "up") for camera in cameras if camera.live)
     yield _family("camera_up", "Whether a live camera sends frames.", "camera", up)
     received = (([camera.name], camera.received) for camera in cameras)

@@ -154,7 +154,7 @@ class Feeder:
             if lane.tray:
                 self._waiting[lane] = None
         self._intake.follow(lanes)
-        worker.reporter.waiting = sum(len(lane.tray) for lane in self._waiting)
+        worker.metrics.backlog_frames = sum(len(lane.tray) for lane in self._waiting)
         if self._is_due("renew"):
             self.lanes.renew()
         # On a starved host, chores must still leave most of the time to frames.

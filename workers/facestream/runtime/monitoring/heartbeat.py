@@ -7,7 +7,7 @@ from collections import deque
 from typing import NamedTuple
 
 from facestream.runtime.monitoring.metrics import Metrics, quantile
-from facestream.transport.control.records import Member, Report, Spread
+from facestream.transport.control.members import Heartbeat, Member, Percentiles
 
 _WINDOW_BEATS = 7
 
@@ -18,15 +18,15 @@ class _Reading(NamedTuple):
     histograms: list[list[int]]  # wait, processing, latency
 
 
-class Reporter:
+class RecentLoad:
+    """Turns counts that only grow into rates over the last few heartbeats."""
+
     def __init__(self, member: Member, metrics: Metrics, address: str | None) -> None:
-        #: Frames that a feeder holds.
-        self.waiting = 0
         self._metrics = metrics
         self._identity = member, socket.gethostname(), os.getpid(), address
         self._readings = deque([self._read()], maxlen=_WINDOW_BEATS + 1)
 
-    def report(self) -> Report:
+    def heartbeat(self) -> Heartbeat:
         self._readings.append(now := self._read())
         then = self._readings[0]
         seconds = max(now.at - then.at, 0.1)
@@ -35,8 +35,10 @@ class Reporter:
             for counts in zip(now.histograms, then.histograms, strict=True)
         )
         utilisation = min(1.0, (now.busy_seconds - then.busy_seconds) / seconds)
-        spreads = _spread(wait), _spread(processing), _spread(latency)
-        return Report(*self._identity, sum(processing) / seconds, utilisation, self.waiting, *spreads)
+        times = _percentiles(wait), _percentiles(processing), _percentiles(latency)
+        return Heartbeat(
+            *self._identity, sum(processing) / seconds, utilisation, self._metrics.backlog_frames, *times
+        )
 
     def _read(self) -> _Reading:
         metrics = self._metrics
@@ -44,5 +46,5 @@ class Reporter:
         return _Reading(time.monotonic(), metrics.busy_seconds, histograms)
 
 
-def _spread(counts: list[int]) -> Spread | None:
-    return Spread(quantile(counts, 0.5) or 0, quantile(counts, 0.99) or 0) if counts else None
+def _percentiles(counts: list[int]) -> Percentiles | None:
+    return Percentiles(quantile(counts, 0.5) or 0, quantile(counts, 0.99) or 0) if counts else None

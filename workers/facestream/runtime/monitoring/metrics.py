@@ -72,6 +72,8 @@ class Metrics:
         self.processing = Histogram()
         self.latency = Histogram()
         self.busy_seconds = 0.0
+        #: Frames that wait in a feeder's memory. The other stages' backlogs are in Redis.
+        self.backlog_frames = 0
         #: Windows that each network was given, and that it passed.
         self.networks: Mapping[str, Sequence[int]] = {}
         self._cameras: dict[str, Counter[str]] = {name: Counter() for name in _CAMERA_COUNTERS}

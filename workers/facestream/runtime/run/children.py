@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 from facestream.errors import FacestreamError
 from facestream.runtime.orders import Orders
-from facestream.transport.control.records import Member
+from facestream.transport.control.members import Member
 
 log = logging.getLogger(__name__)
 

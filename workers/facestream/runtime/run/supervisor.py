@@ -20,7 +20,7 @@ from facestream.runtime.worker import Worker, new_id
 from facestream.transport.connection.keys import STAGES
 from facestream.transport.connection.link import TROUBLE, Link
 from facestream.transport.control import members, runs
-from facestream.transport.control.records import Member, Report
+from facestream.transport.control.members import Heartbeat, Member
 from facestream.transport.control.settings import Settings
 from facestream.transport.queues.backlog import backlogs
 
@@ -58,7 +58,7 @@ class Supervisor:
         self._id = new_id()
         self.worker = Worker(link, Member("run", self._id, run=self._id), file=run.file)
         try:
-            alone = not members.read_reports(link)[1]
+            alone = not members.read_heartbeats(link)[1]
         except TROUBLE as error:
             raise link.explain(error) from None
         #: A guest joins a running pipeline, and leaves its settings alone.
@@ -115,8 +115,8 @@ class Supervisor:
         # picture, and so the results do not depend on the number of replicas.
         for child in self._crew.children if self.files else ():
             if child.member.stage in ("feed", "difference") and self._crew.wanted[child.member.stage] > 1:
-                report = Report(child.member, "", child.process.pid, None)
-                members.beat(self._link, self.worker.layout, self.worker.clock, report, _STARTING_SECONDS)
+                heartbeat = Heartbeat(child.member, "", child.process.pid, None)
+                members.beat(self._link, self.worker.layout, self.worker.clock, heartbeat, _STARTING_SECONDS)
 
     def _follow_config(self) -> None:
         config = self._run.file.config if self._run.file else self._run.config

@@ -6,8 +6,10 @@ what Redis holds. The hot path packs commands itself, at a third of the cost of 
 
 import contextlib
 import os
+import socket
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any, cast
 
 import hiredis
@@ -29,6 +31,24 @@ TIMEOUT_SECONDS = 3.0
 TROUBLE = (exceptions.RedisError, exceptions.RedisClusterException)
 #: The kinds of TROUBLE that waiting does not cure.
 REFUSALS = (exceptions.AuthenticationError, exceptions.NoPermissionError)
+
+
+class Selectable(AbstractConnection):
+    """A connection that a selector can wait on. `_connect` is the abstract method that makes its socket."""
+
+    def _connect(self) -> socket.socket:
+        stream: socket.socket = super()._connect()  # type: ignore[no-untyped-call,safe-super]
+        self._descriptor = stream.fileno()
+        return stream
+
+    def fileno(self) -> int:
+        return self._descriptor
+
+
+@cache
+def _selectable(kind: type[AbstractConnection]) -> type[Selectable]:
+    """`kind` is the URL's: TCP, TLS or a unix socket."""
+    return type(kind.__name__, (Selectable, kind), {})
 
 
 class Link:
@@ -117,10 +137,10 @@ class Link:
             raise refusal
         return replies
 
-    def open(self, node: Node) -> AbstractConnection:
+    def open(self, node: Node) -> Selectable:
         """A connection of the caller's own, for a read that blocks."""
         options = self._node_options(node)
-        return cast(AbstractConnection, options.pop("connection_class", redis.Connection)(**options))
+        return _selectable(options.pop("connection_class", redis.Connection))(**options)
 
     def recover(self) -> None:
         """After TROUBLE: ask again where a cluster's slots are."""

@@ -48,11 +48,8 @@ class Reader(Generic[Name]):
         else:
             connection = self._link.open(self._link.node(key))
             send(connection, [command])
-            stream: Any = connection._sock
-            self._connections[name] = (
-                connection,
-                self._selector.register(stream, selectors.EVENT_READ, name).fd,
-            )
+            self._connections[name] = connection, connection.fileno()
+            self._selector.register(connection.fileno(), selectors.EVENT_READ, name)
         self._deadlines[name] = time.monotonic() + BLOCK_MS / 1000 + TIMEOUT_SECONDS
 
     def wait(self, seconds: float) -> list[tuple[Name, Any]]:

@@ -1,4 +1,4 @@
-"""What Redis holds about each camera and each worker."""
+"""What Redis holds about each camera."""
 
 from typing import Literal
 
@@ -61,43 +61,6 @@ class Tally(Struct, array_like=True):
     ends: int = 0
     age_seconds: float = 0.0  # of the last frame, when it was settled
     needs_whole: bool = False  # the feeder sends only changes, and arbitrate has no picture to apply them to
-
-
-class Member(Struct, frozen=True, array_like=True, order=True):
-    """What the others must know of a worker to share work with it."""
-
-    stage: str
-    id: str
-    site: str = ""
-    run: str = ""  # the `facestream run` that started it
-    shared: bool = True  # a feeder that takes the pipeline's cameras, and not only its own
-
-
-class Spread(Struct, frozen=True):
-    p50_seconds: float
-    p99_seconds: float
-
-
-class Report(Struct, frozen=True, array_like=True):
-    """A worker's last few seconds."""
-
-    member: Member
-    host: str
-    pid: int
-    address: str | None  # of its metrics
-    rate: float = 0.0
-    utilisation: float = 0.0
-    waiting: int = 0  # frames that a feeder holds
-    wait: Spread | None = None
-    processing: Spread | None = None
-    latency: Spread | None = None
-
-
-class Outline(Struct, frozen=True):
-    """What `status` needs of the published settings, which may hold a whole model."""
-
-    cameras: list[str] = field(default_factory=list)
-    wants_sink: bool = False
 
 
 class Profile(Struct, frozen=True):

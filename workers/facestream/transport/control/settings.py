@@ -18,7 +18,8 @@ from facestream.config import Camera, Config
 from facestream.errors import RedisError, SettingError
 from facestream.transport.connection.link import Link
 from facestream.transport.control.members import SETTINGS_SECONDS
-from facestream.transport.control.records import Outline, Profile, pack
+from facestream.transport.control.records import Profile, pack
+from facestream.transport.control.summary import Summary
 
 
 def digest(blob: bytes) -> str:
@@ -81,8 +82,8 @@ class Settings(Struct, frozen=True, dict=True):
 def publish(link: Link, settings: Settings) -> None:
     key = link.keys.control("settings")
     config = settings.config
-    outline = pack(Outline(list(config.cameras), config.needs_sink_worker))
-    store = ("HSET", key, "digest", settings.digest, "settings", pack(settings), "outline", outline)
+    summary = pack(Summary(list(config.cameras), config.needs_sink_worker))
+    store = ("HSET", key, "digest", settings.digest, "settings", pack(settings), "summary", summary)
     link.batch(key, [store, ("EXPIRE", key, SETTINGS_SECONDS)])
 
 

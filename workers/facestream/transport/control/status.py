@@ -8,17 +8,21 @@ from msgspec import Struct, field
 
 from facestream.transport.connection.keys import STAGES, Layout
 from facestream.transport.connection.link import Link
-from facestream.transport.control.members import check_version, find_layout, read_reports
+from facestream.transport.control.members import (
+    Heartbeat,
+    Percentiles,
+    check_version,
+    find_layout,
+    read_heartbeats,
+)
 from facestream.transport.control.records import (
     Gate,
-    Outline,
-    Report,
-    Spread,
     Tally,
     read_gates,
     read_profile,
     read_tallies,
 )
+from facestream.transport.control.summary import read_summary
 from facestream.transport.queues.backlog import backlogs, memory_bytes
 
 #: Queues stay short up to about this share of a stage's capacity, so workers are counted to keep under it.
@@ -39,8 +43,8 @@ class StageStatus(Struct, frozen=True):
     backlog: int
     rate: float  # frames a second
     utilisation: float  # 0 to 1, the mean of its workers
-    wait: Spread | None
-    processing: Spread | None
+    wait: Percentiles | None
+    processing: Percentiles | None
 
 
 class WorkerStatus(Struct, frozen=True):
@@ -85,13 +89,13 @@ class CameraStatus(Struct, frozen=True):
     zones: dict[str, Polygon]
 
 
-class Snapshot(Struct, frozen=True):
+class Status(Struct, frozen=True):
     version: int
     at: float  # UTC seconds
     partitions: int
     stages: list[StageStatus]
     limiting: str | None
-    latency: Spread | None  # from capture to result
+    latency: Percentiles | None  # from capture to result
     workers: list[WorkerStatus]
     cameras: list[CameraStatus]
     used_memory_bytes: int
@@ -100,15 +104,13 @@ class Snapshot(Struct, frozen=True):
     wants_sink: bool  # the settings have sinks or snapshots
 
 
-def snapshot(link: Link, areas: dict[str, Areas] | None = None) -> Snapshot:
+def read_status(link: Link, areas: dict[str, Areas] | None = None) -> Status:
     """A caller that asks often keeps `areas` for it: they lie beside each camera's background picture."""
     check_version(link)
     layout = find_layout(link)
-    now, reports = read_reports(link)
-    key = link.keys.control("settings")
-    packed = link.call(key, "HGET", key, "outline")
-    outline = msgspec.msgpack.decode(packed, type=Outline) if packed else Outline()
-    cameras = _cameras(link, layout, outline.cameras, now, {} if areas is None else areas)
+    now, beats = read_heartbeats(link)
+    summary = read_summary(link)
+    cameras = _cameras(link, layout, summary.cameras, now, {} if areas is None else areas)
     live = [camera for camera in cameras if camera.live]
     offered, served = sum(camera.received_fps for camera in live), sum(camera.fps for camera in live)
     overload = max(1.0, offered / max(served, offered / _MAX_OVERLOAD)) if offered else 1.0
@@ -116,40 +118,40 @@ def snapshot(link: Link, areas: dict[str, Areas] | None = None) -> Snapshot:
     stages = [
         _stage(
             name,
-            [report for report in reports if report.member.stage == name],
+            [beat for beat in beats if beat.member.stage == name],
             waiting.get(name, 0),
             overload,
         )
         for name in STAGES
     ]
     memory = memory_bytes(link)
-    return Snapshot(
+    return Status(
         version=1,
         at=now,
         partitions=len(layout.partitions),
         stages=stages,
         limiting=_limiting(stages, cameras, overload),
-        latency=_combined([(report.latency, report.rate) for report in reports]),
-        workers=[_worker(report) for report in sorted(reports, key=lambda report: report.member)],
+        latency=_combined([(beat.latency, beat.rate) for beat in beats]),
+        workers=[_worker(beat) for beat in sorted(beats, key=lambda beat: beat.member)],
         cameras=cameras,
         used_memory_bytes=sum(used for used, _ in memory),
         max_memory_bytes=sum(limit for _, limit in memory),
         dead_letters=link.call(link.keys.dead, "XLEN", link.keys.dead),
-        wants_sink=outline.wants_sink,
+        wants_sink=summary.wants_sink,
     )
 
 
-def _stage(name: str, reports: Sequence[Report], backlog: int, overload: float) -> StageStatus:
-    busy = sum(report.utilisation for report in reports)
+def _stage(name: str, beats: Sequence[Heartbeat], backlog: int, overload: float) -> StageStatus:
+    busy = sum(beat.utilisation for beat in beats)
     return StageStatus(
         name=name,
-        workers=len(reports),
+        workers=len(beats),
         needed=max(1, math.ceil(busy * overload / TARGET_UTILISATION)),
-        backlog=backlog + sum(report.waiting for report in reports),
-        rate=round(sum(report.rate for report in reports), 1),
-        utilisation=round(busy / max(1, len(reports)), 3),
-        wait=_combined([(report.wait, report.rate) for report in reports]),
-        processing=_combined([(report.processing, report.rate) for report in reports]),
+        backlog=backlog + sum(beat.backlog_frames for beat in beats),
+        rate=round(sum(beat.rate for beat in beats), 1),
+        utilisation=round(busy / max(1, len(beats)), 3),
+        wait=_combined([(beat.wait, beat.rate) for beat in beats]),
+        processing=_combined([(beat.processing, beat.rate) for beat in beats]),
     )
 
 
@@ -162,19 +164,19 @@ def _limiting(stages: Sequence[StageStatus], cameras: Sequence[CameraStatus], ov
     return busiest.name if busiest.utilisation >= TARGET_UTILISATION or overload > _OVERLOAD else None
 
 
-def _combined(parts: Sequence[tuple[Spread | None, float]]) -> Spread | None:
+def _combined(parts: Sequence[tuple[Percentiles | None, float]]) -> Percentiles | None:
     """The workers' medians, weighted by their rates, and the worst of their tails."""
     known = [(spread, rate) for spread, rate in parts if spread and rate]
     if not known:
         return None
     median = sum(spread.p50_seconds * rate for spread, rate in known) / sum(rate for _, rate in known)
-    return Spread(round(median, 6), round(max(spread.p99_seconds for spread, _ in known), 6))
+    return Percentiles(round(median, 6), round(max(spread.p99_seconds for spread, _ in known), 6))
 
 
-def _worker(report: Report) -> WorkerStatus:
-    member = report.member
-    place = report.host, report.pid, member.site or None, member.run or None, report.address
-    return WorkerStatus(member.stage, member.id, *place, round(report.rate, 1), round(report.utilisation, 3))
+def _worker(beat: Heartbeat) -> WorkerStatus:
+    member = beat.member
+    place = beat.host, beat.pid, member.site or None, member.run or None, beat.address
+    return WorkerStatus(member.stage, member.id, *place, round(beat.rate, 1), round(beat.utilisation, 3))
 
 
 def _cameras(
