@@ -15,7 +15,7 @@ SCENE = scene()
 
 def played(path):
     with av.open(str(path)) as container:
-        player = Player(container.streams.video[0], str(path))
+        player = Player(container.streams.video[0], str(path), Camera())
         return [player.shot(frame) for frame in container.decode(video=0)]
 
 
@@ -37,7 +37,7 @@ def test_a_mirrored_video_comes_out_as_ffmpeg_shows_it(tmp_path, degrees):
     with av.open(str(path := tmp_path / "selfie.mp4"), "w") as container:
         stream = container.add_stream("libx264", 25, {"crf": "12"})
         stored = np.ascontiguousarray(np.rot90(SCENE[:, ::-1], -degrees // 90))
-        stream.height, stream.width = stored.shape[:2]
+        stream.codec_context.height, stream.codec_context.width = stored.shape[:2]
         stream.set_display_rotation(degrees, hflip=True)
         container.mux(stream.encode(av.VideoFrame.from_ndarray(stored, "bgr24")) + stream.encode(None))
     ffmpeg("-i", path, tmp_path / "shown.png")

@@ -82,7 +82,7 @@ def test_a_phone_video_comes_out_upright(tmp_path, degrees):
     with av.open(str(path := tmp_path / "phone.mp4"), "w") as container:
         stream = container.add_stream("libx264", 25, {"crf": "12"})
         stored = np.ascontiguousarray(np.rot90(MOVING[0], -degrees // 90))
-        stream.height, stream.width = stored.shape[:2]
+        stream.codec_context.height, stream.codec_context.width = stored.shape[:2]
         stream.set_display_rotation(degrees)
         container.mux(stream.encode(av.VideoFrame.from_ndarray(stored, "bgr24")) + stream.encode(None))
     ffmpeg("-i", path, tmp_path / "as players show it.png")

@@ -77,7 +77,7 @@ def test_a_jpeg_decoded_small_shows_the_same_picture(tmp_path, scale):
     exif = PIL.Image.Exif()
     exif[274] = 6
     RGB.resize((1200, 1600)).rotate(90, expand=True).save(path := tmp_path / "a.jpg", exif=exif)
-    sent = Picture(path.read_bytes())
+    sent = Picture(path.read_bytes(), draft=True)
     assert difference(sent.grey(scale), Picture(path).grey(scale)) < 2
     small = sent.colour(round(1600 * scale))
     assert 1600 * scale <= len(small) < 3200 * scale

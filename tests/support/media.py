@@ -38,11 +38,13 @@ def write_video(
 ):
     options = {"g": str(key_every)}
     if codec in ("libx264", "libx265"):
-        options |= {"preset": "ultrafast", "crf": "18", "x265-params": "log-level=none:pools=none:bframes=0"}
+        options |= {"preset": "ultrafast", "crf": "18"}
+    if codec == "libx265":
+        options["x265-params"] = "log-level=none:pools=none:bframes=0"
     with av.open(f"file:{path}", "w", container_options=container_options) as container:
         stream = container.add_stream(codec, rate, options)
-        stream.height, stream.width = pictures[0].shape[:2]
-        stream.pix_fmt = pix_fmt
+        stream.codec_context.height, stream.codec_context.width = pictures[0].shape[:2]
+        stream.codec_context.pix_fmt = pix_fmt
         for picture in pictures:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "bgr24")))
         container.mux(stream.encode(None))

@@ -2,10 +2,12 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import nullcontext
 from functools import partial
+from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from threading import Event
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
@@ -14,14 +16,20 @@ from facestream.errors import SourceError
 
 if TYPE_CHECKING:
     from facestream.config import Camera, Config
+    from facestream.sources import Shot
+    from facestream.sources.pictures import Picture
     from facestream.stages.messages import Result
 
 
 def detect(
     context: typer.Context,
-    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Pictures, folders of them, videos.")],
+    paths: Annotated[
+        list[str], typer.Argument(metavar="PATH...", help="Pictures, videos, folders of either.")
+    ],
     min_face: detection.MinFace = None,
     threshold: detection.Threshold = None,
+    start: detection.Start = None,
+    start_pattern: detection.StartPattern = None,
     draw: Annotated[Path | None, typer.Option(metavar="OUT", help="Write annotated copies here.")] = None,
     explain: Annotated[Path | None, typer.Option(metavar="DIR", help="Draw what each stage saw.")] = None,
     config: Annotated[Path | None, typer.Option(help="Take the settings from a pipeline's file.")] = None,
@@ -58,62 +66,55 @@ class _Job:
 
         self.failed = False
         self._cascade = Cascade(settings.detector)
-        self._drawings = Drawings(draw, paths) if draw else None
+        self._drawings = Drawings(draw, paths, camera=settings.defaults) if draw else None
         self._explainer = Explainer(explain, paths, self._cascade) if explain else None
 
     def results(self, name: str, camera: "Camera") -> Iterator["Result"]:
-        from facestream.sources.pictures import find_pictures, is_picture
+        from msgspec.structs import replace
 
-        path = camera.source or ""
+        from facestream.sources.pictures import Picture
+        from facestream.sources.recordings import read_path
+        from facestream.stages.events import utc
+
         if camera.live:
             self._fail(
                 f"{name}: a live camera needs `facestream run`; for a file of this name, write ./{name}"
             )
-        elif Path(path).is_dir():
-            pictures = find_pictures(path)
-            if not pictures:
-                self._fail(f"{path}: no pictures in this folder; videos are named one by one")
-            for picture in pictures:
-                yield from self._guarded(self._picture(str(picture), camera))
-        else:
-            yield from self._guarded(
-                self._picture(path, camera) if is_picture(path) else self._video(name, camera)
-            )
-
-    def _picture(self, path: str, camera: "Camera") -> Iterator["Result"]:
-        from facestream.offline.replay import search_picture
-        from facestream.sources.pictures import Picture
-
-        picture = Picture(path)
-        result = search_picture(picture, camera, self._cascade)
-        yield result
-        if self._drawings:
-            self._drawings.picture(path, picture.colour(), result.faces)
-        if self._explainer:
-            self._explainer.picture(picture, result, camera)
-
-    def _video(self, name: str, camera: "Camera") -> Iterator["Result"]:
-        from facestream import sources
-        from facestream.offline.replay import replay
-
-        path = camera.source or ""
-        shots = sources.read(camera, on_damage=partial(print, file=sys.stderr))
-        steps = replay(shots, name, camera, self._cascade)
-        if self._explainer:
-            steps = self._explainer.video(path, steps, camera)
-        with ExitStack() as stack:
-            video = None
-            for step in steps:
-                yield step.outcome.result
-                if self._drawings:
-                    video = video or stack.enter_context(self._drawings.video(path))
-                    video.add(step.shot.colour(), step.outcome.result.faces, step.shot.time)
-
-    def _guarded(self, results: Iterator["Result"]) -> Iterator["Result"]:
+            return
+        shots = read_path(camera, Event(), partial(print, file=sys.stderr), on_bad_file=self._fail)
         try:
-            yield from results
+            for are_pictures, group in groupby(shots, lambda shot: isinstance(shot, Picture)):
+                analyse = self._pictures if are_pictures else partial(self._videos, name)
+                for shot, result in analyse(group, camera):
+                    yield result if shot.at is None else replace(result, at=utc(shot.at))
         except SourceError as error:
             self._fail(str(error))
+
+    def _pictures(self, shots: Iterator["Shot"], camera: "Camera") -> Iterator[tuple["Shot", "Result"]]:
+        from msgspec.structs import replace
+
+        from facestream.offline.replay import search_picture
+
+        for picture in cast("Iterator[Picture]", shots):
+            result = replace(search_picture(picture, camera, self._cascade), frame=picture.page)
+            yield picture, result
+            if self._drawings:
+                self._drawings.picture(picture.source, picture.colour(), result.faces)
+            if self._explainer:
+                self._explainer.picture(picture, result, camera)
+
+    def _videos(
+        self, name: str, shots: Iterator["Shot"], camera: "Camera"
+    ) -> Iterator[tuple["Shot", "Result"]]:
+        """The segments in a folder are one camera's, and each gets its own drawing."""
+        from facestream.offline.replay import replay
+
+        for path, steps in groupby(replay(shots, name, camera, self._cascade), lambda step: step.shot.source):
+            with self._drawings.video(path) if self._drawings else nullcontext() as video:
+                for step in self._explainer.video(path, steps, camera) if self._explainer else steps:
+                    yield step.shot, step.outcome.result
+                    if video:
+                        video.add(step.shot.colour(), step.outcome.result.faces, step.shot.time)
 
     def _fail(self, message: str) -> None:
         self.failed = True

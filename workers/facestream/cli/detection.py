@@ -21,6 +21,13 @@ Threshold = Annotated[
         metavar="P", help="The least score of a face, from 0 to 1.", show_default="0.5; in video 0.6"
     ),
 ]
+Start = Annotated[
+    str | None, typer.Option(metavar="TIME", help="When the recording began, as in 2025-06-01T21:30:00.")
+]
+StartPattern = Annotated[
+    str | None,
+    typer.Option(metavar="PATTERN", help="Read that time from each file's name, as in %Y%m%d_%H%M%S."),
+]
 ModelFolder = Annotated[Path | None, typer.Option(help="A folder written by `facestream train`.")]
 ScanMode = Annotated[
     str | None,

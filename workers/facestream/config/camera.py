@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import MutableMapping
+from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from facestream.config.secrets import conceal_url
 from facestream.config.section import Name, Section, suggestion
+from facestream.config.times import check_pattern, parse_start
 from facestream.config.urls import is_url, split_url
 from facestream.detector.settings import DEFAULT_MIN_FACE_PX, DEFAULT_THRESHOLD, DEFAULT_VIDEO_THRESHOLD
 from facestream.errors import SettingError
@@ -32,10 +34,34 @@ def _enclosing(points: tuple[tuple[float, float], ...]) -> tuple[tuple[float, fl
     return points
 
 
+def _quarter_turns(degrees: int) -> int:
+    if degrees not in (0, 90, 180, 270):
+        raise ValueError("should be 90, 180 or 270 degrees, clockwise")
+    return degrees
+
+
+def _ratio(aspect: str) -> float:
+    """Width over height."""
+    sides = re.fullmatch(r"\s*(\d{1,5}(?:\.\d+)?)\s*[:/x]\s*(\d{1,5}(?:\.\d+)?)\s*", aspect)
+    width, height = map(float, sides.groups()) if sides else (0, 0)
+    if not 0 < width / 8 <= height <= width * 8:
+        raise ValueError('should be a width and a height, as in "16:9", no further apart than 8:1')
+    return width / height
+
+
+def _aspect(aspect: str) -> str:
+    _ratio(aspect)
+    return aspect
+
+
 Coordinate = Annotated[
     float, AfterValidator(_relative), Field(json_schema_extra={"minimum": 0, "maximum": 1})
 ]
 Polygon = Annotated[tuple[tuple[Coordinate, Coordinate], ...], AfterValidator(_enclosing)]
+
+#: What an open source cannot change. Every other setting can be edited without disturbing it.
+_SOURCE_SETTINGS = {"source", "loop", "transport", "profile", "timeout_seconds", "ca_file", "verify_tls"}
+_SOURCE_SETTINGS |= {"rotate", "aspect", "start", "start_pattern", "fps"}
 
 
 class Camera(Section):
@@ -49,7 +75,46 @@ class Camera(Section):
     loop: bool = Field(
         default=False, description="Play a file or folder as a live camera: paced, and for ever."
     )
-    transport: Literal["tcp", "udp"] = Field(default="tcp", description="How RTSP carries the video.")
+    transport: Literal["tcp", "udp"] | None = Field(
+        default=None,
+        description="How RTSP carries the video. By default TCP, or UDP if the camera refuses that.",
+    )
+    profile: str | None = Field(
+        default=None,
+        min_length=1,
+        description="The name of an ONVIF camera's stream. By default the cheapest of 360 lines or more.",
+    )
+    timeout_seconds: float | None = Field(
+        default=None,
+        ge=0.5,
+        le=3600,
+        description="A camera that is silent for this long is down. By default it follows `fps`.",
+    )
+    ca_file: str | None = Field(
+        default=None,
+        min_length=1,
+        description="A PEM file with the camera's certificate, or its issuer's.",
+    )
+    verify_tls: bool = Field(default=True, description="Check the camera's TLS certificate.")
+    rotate: Annotated[int, AfterValidator(_quarter_turns)] = Field(
+        default=0,
+        description="Degrees clockwise that turn the picture upright.",
+        json_schema_extra={"enum": [0, 90, 180, 270]},
+    )
+    aspect: Annotated[str, AfterValidator(_aspect)] | None = Field(
+        default=None, description='The true shape of the picture before `rotate`, such as "16:9".'
+    )
+    start: Annotated[datetime, BeforeValidator(parse_start)] | None = Field(
+        default=None, description="The wall-clock time of a recording's first frame."
+    )
+    start_pattern: Annotated[str, AfterValidator(check_pattern)] | None = Field(
+        default=None,
+        max_length=100,
+        description="Reads each file's wall-clock time from its name, as in %Y%m%d_%H%M%S.",
+    )
+    standby: bool = Field(
+        default=False, description="Decode only key frames while nothing changes. It can miss a short visit."
+    )
     site: Name | None = Field(default=None, description="Only feeders of this site open the camera.")
     fps: float = Field(default=10, gt=0, le=240, description="Frames analysed a second, for a live camera.")
     min_face: float | None = Field(
@@ -86,6 +151,7 @@ class Camera(Section):
         default=0.5, ge=0, le=600, description="How long a face stays before it is an event."
     )
     snapshots: bool = Field(default=False, description="Save a colour picture of each track's best face.")
+    crops: bool = Field(default=False, description="Put each track's best face on the `faces` stream.")
     changes_only: bool = Field(
         default=False, description="Feed compares frames itself, and stores only the region that changed."
     )
@@ -97,6 +163,20 @@ class Camera(Section):
     @property
     def live(self) -> bool:
         return self.loop or self.kind != "path"
+
+    @property
+    def source_key(self) -> str:
+        """Two settings of a camera differ in this exactly when its source must be opened again."""
+        return self.model_dump_json(include=_SOURCE_SETTINGS)
+
+    @property
+    def is_dated(self) -> bool:
+        """It is a recording whose frames carry their wall-clock time."""
+        return not self.live and bool(self.start or self.start_pattern)
+
+    @property
+    def aspect_ratio(self) -> float | None:
+        return _ratio(self.aspect) if self.aspect else None
 
     @property
     def picture_threshold(self) -> float:

@@ -22,7 +22,7 @@ _SINKS: dict[str, type[BaseModel]] = {
     get_args(sink.model_fields["type"].annotation)[0]: sink for sink in get_args(get_args(Sink)[0])
 }
 _PATHS = {("cameras", "background"), ("defaults", "background"), ("detector", "model"), ("sinks", "path")}
-_PATHS |= {("snapshots", "folder")}
+_PATHS |= {("snapshots", "folder"), ("cameras", "ca_file"), ("defaults", "ca_file")}
 
 
 def load(path: Path | str, *, local: bool = False) -> Config:
@@ -139,7 +139,9 @@ class _Reader:
             return expand_url(text)[0] if split_url(text) else expand(text)
         text = expand(text)
         return (
-            self._path(text, must_exist=place[-1] in ("background", "model")) if setting in _PATHS else text
+            self._path(text, must_exist=place[-1] in ("background", "model", "ca_file"))
+            if setting in _PATHS
+            else text
         )
 
     def _source(self, text: str, camera: str) -> str:

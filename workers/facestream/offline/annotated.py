@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import cv2
 
+from facestream.config import Camera
 from facestream.detector.grey import Image
 from facestream.errors import SettingError
 from facestream.offline.drawing import annotate
@@ -23,7 +24,11 @@ _VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov")
 class Drawings:
     """Gives each input its own output in a folder, or a single input the one file named."""
 
-    def __init__(self, out: Path, inputs: Sequence[Path | str], option: str = "--draw") -> None:
+    def __init__(
+        self, out: Path, inputs: Sequence[Path | str], option: str = "--draw", camera: Camera | None = None
+    ) -> None:
+        """With `camera`, its masks and zones are drawn too."""
+        self._camera = camera
         self._out, self._named = out, f"{option} {out}"
         paths = [Path(path) for path in inputs]
         self._folders = {path for path in paths if path.is_dir()}
@@ -43,7 +48,7 @@ class Drawings:
     def picture(self, source: Path | str, picture: Image, faces: Sequence[Face]) -> Path:
         target = self._target(Path(source), _PICTURE_SUFFIXES)
         with _writing(target):
-            encoded, content = cv2.imencode(target.suffix.lower(), annotate(picture, faces))
+            encoded, content = cv2.imencode(target.suffix.lower(), annotate(picture, faces, self._camera))
             if not encoded:
                 raise SettingError(f"{target}: the picture is too large for this format")
             target.write_bytes(content.data)
@@ -55,7 +60,7 @@ class Drawings:
 
         target = self._target(Path(source), _VIDEO_SUFFIXES)
         with _writing(target):
-            writer = VideoWriter(target)
+            writer = VideoWriter(target, self._camera)
         try:
             yield writer
         finally:

@@ -12,6 +12,7 @@ from av.container import OutputContainer
 from av.video.reformatter import ColorRange
 from av.video.stream import VideoStream
 
+from facestream.config import Camera
 from facestream.detector.grey import Image
 from facestream.errors import FacestreamError
 from facestream.offline.drawing import annotate
@@ -25,13 +26,16 @@ _BT_601 = 6
 class VideoWriter:
     """Keeps the source's timing. The file appears with the first frame, whose size all later ones take."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, camera: Camera | None = None) -> None:
+        self.path, self._camera = path, camera
+        self._first_seconds: float | None = None
         self._output: tuple[OutputContainer, VideoStream] | None = None
         self._tick = -1
 
     def add(self, picture: Image, faces: Sequence[Face], seconds: float) -> None:
-        drawn = annotate(picture, faces) if faces else picture
+        drawn = annotate(picture, faces, self._camera)
+        self._first_seconds = seconds if self._first_seconds is None else self._first_seconds
+        seconds -= self._first_seconds
         height, width = drawn.shape[:2]
         if height % 2 or width % 2:  # H.264's colour comes in blocks of 2x2
             drawn = cast(Image, cv2.copyMakeBorder(drawn, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE))
@@ -55,7 +59,7 @@ class VideoWriter:
         # Without B-frames the file's duration is right whatever the spacing of its frames.
         stream = container.add_stream("libx264", options={"preset": "superfast", "crf": "21", "bf": "0"})
         assert isinstance(stream, VideoStream)
-        stream.width, stream.height = width, height
+        stream.codec_context.width, stream.codec_context.height = width, height
         stream.codec_context.time_base = Fraction(1, _TICKS_A_SECOND)
         stream.codec_context.colorspace, stream.codec_context.color_range = _BT_601, ColorRange.MPEG
         return container, stream

@@ -11,6 +11,7 @@ import av
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
+from facestream.config import Camera
 from facestream.errors import SourceError
 from facestream.sources.frames import Player, VideoShot
 from facestream.sources.shot import MAX_PIXELS, OnDamage
@@ -30,10 +31,15 @@ class Live(NamedTuple):
 
 
 def decode(
-    container: InputContainer, label: str, live: Live | None, stop: threading.Event, on_damage: OnDamage
+    container: InputContainer,
+    label: str,
+    camera: Camera,
+    live: Live | None,
+    stop: threading.Event,
+    on_damage: OnDamage,
 ) -> Iterator[VideoShot]:
     stream = _video_stream(container, label)
-    player = Player(stream, label)
+    player = Player(stream, label, camera)
     codec, clock = stream.codec_context.name, _Clock(container, stream, live is not None)
     # Each JPEG stands alone, so one that sampling would drop need not even be decoded.
     sampler = Sampler(live.fps) if live and codec == "mjpeg" else None

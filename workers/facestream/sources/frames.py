@@ -1,64 +1,41 @@
 """A decoded video frame, made upright and grey or BGR on demand."""
 
-from typing import Literal, NamedTuple, cast
+from typing import Literal, cast
 
 import av
-import cv2
 import numpy as np
 from av.sidedata.sidedata import SideDataContainer
 from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange
 from av.video.stream import VideoStream
 
+from facestream.config import Camera
 from facestream.detector.grey import Image, Region, grey_part, to_grey
-from facestream.sources.shot import MAX_PIXELS, Shot
+from facestream.sources.display import Display, Orientation, Size
+from facestream.sources.shot import Shot
 
 #: Formats whose first plane is 8-bit luma, which is used where it lies.
 _LUMA_FIRST = {f"yuv{kind}{layout}p" for kind in ("", "j", "a") for layout in (410, 411, 420, 422, 440, 444)}
 _LUMA_FIRST |= {"nv12", "nv21", "nv16", "gray"}
-#: OpenCV's codes, by whether left and right swap, and whether top and bottom do.
-_FLIPS = {(True, False): 1, (False, True): 0, (True, True): -1}
 #: No recorder squeezes pixels further than this, so a tag that says otherwise is wrong.
 _MAX_STRETCH = 4
+#: Recorders store these sizes at half their width (sold as "1080N" or "Lite") or half their height ("2CIF"),
+#: and rarely tag them. The value is the picture's true shape.
+_RECORDER_SIZES = dict.fromkeys([(640, 720), (944, 1080), (960, 1080), (960, 1088), (1280, 1440)], 16 / 9)
+_RECORDER_SIZES |= dict.fromkeys([(1440, 1620), (1920, 2160)], 16 / 9)
+_RECORDER_SIZES |= dict.fromkeys(
+    [(1280, 1944), (1296, 1944), (704, 240), (704, 288), (720, 240), (720, 288)], 4 / 3
+)
 
 #: The range of a frame's first plane; None if that is not 8-bit luma.
 Luma = Literal["limited", "full"] | None
 
 
-class Display(NamedTuple):
-    """What a player does to a stored frame, in this order."""
-
-    stored_size: tuple[int, int]
-    stretched_size: tuple[int, int]
-    transposed: bool
-    flip: int | None
-
-    @classmethod
-    def of(cls, frame: av.VideoFrame, pixel_aspect: float) -> "Display":
-        width, height = stretched = frame.width, frame.height
-        # One side grows and neither shrinks, so no detail is lost.
-        if max(pixel_aspect, 1 / pixel_aspect) <= min(_MAX_STRETCH, MAX_PIXELS / (width * height)):
-            stretched = round(width * max(1, pixel_aspect)), round(height / min(1, pixel_aspect))
-        # Not `frame.side_data`: in older PyAV, that ties the frame's memory into a cycle.
-        matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
-        # It takes (x, y) to (ax + cy, bx + dy).
-        a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
-        transposed = abs(b) > abs(a)
-        flip = _FLIPS.get((c < 0, b < 0) if transposed else (a < 0, d < 0))
-        return cls((width, height), stretched, transposed, flip)
-
-    def show(self, pixels: Image) -> Image:
-        if self.stretched_size != self.stored_size:
-            pixels = cast(Image, cv2.resize(pixels, self.stretched_size))
-        if self.transposed:
-            pixels = cast(Image, cv2.transpose(pixels))
-        return pixels if self.flip is None else cast(Image, cv2.flip(pixels, self.flip))
-
-
 class Player:
     """Gives a stream's frames their display and kind of luma, which change only with a key frame."""
 
-    def __init__(self, stream: VideoStream, source: str) -> None:
+    def __init__(self, stream: VideoStream, source: str, camera: Camera) -> None:
+        self._camera = camera
         self._decoder, self._source, self._codec = stream.codec_context, source, stream.codec_context.name
         # A container may overrule the shape of pixel that the codec states.
         stated = stream.sample_aspect_ratio
@@ -69,10 +46,25 @@ class Player:
     def shot(self, frame: av.VideoFrame) -> "VideoShot":
         display = self._display
         if display is None or frame.key_frame or display.stored_size != (frame.width, frame.height):
-            aspect = self._pixel_aspect or self._decoder.sample_aspect_ratio or 1
-            display = self._display = Display.of(frame, float(aspect))
+            size = frame.width, frame.height
+            aspect = _pixel_aspect(size, float(self._pixel_aspect or self._decoder.sample_aspect_ratio or 1))
+            display = self._display = Display.of(size, _orientation(frame), self._camera, aspect)
             self._luma = _luma(frame)
         return VideoShot(frame, self._source, self._codec, display, self._luma)
+
+
+def _pixel_aspect(size: Size, tagged: float) -> float:
+    if tagged != 1 and 1 / _MAX_STRETCH <= tagged <= _MAX_STRETCH:
+        return tagged
+    return _RECORDER_SIZES[size] * size[1] / size[0] if size in _RECORDER_SIZES else 1
+
+
+def _orientation(frame: av.VideoFrame) -> Orientation:
+    # Not `frame.side_data`: in older PyAV, that ties the frame's memory into a cycle.
+    matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
+    # It takes (x, y) to (ax + cy, bx + dy).
+    a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
+    return Orientation(True, c < 0, b < 0) if abs(b) > abs(a) else Orientation(False, a < 0, d < 0)
 
 
 def _luma(frame: av.VideoFrame) -> Luma:
@@ -85,7 +77,7 @@ class VideoShot(Shot):
     def __init__(self, frame: av.VideoFrame, source: str, codec: str, display: Display, luma: Luma) -> None:
         self._frame, self._display, self._luma = frame, display, luma
         self.source = source
-        self.size = display.stretched_size[::-1] if display.transposed else display.stretched_size
+        self.size = display.size
         self.codec = codec
 
     def grey(self, scale: float = 1.0) -> Image:

@@ -1,7 +1,5 @@
 """One way to read every kind of source. Each decoder is imported only when a source needs it."""
 
-import itertools
-import os
 import random
 import threading
 import time
@@ -9,7 +7,7 @@ from collections.abc import Generator, Iterator
 
 from facestream.config import Camera
 from facestream.errors import SourceError
-from facestream.sources.pictures import Picture, find_pictures, is_picture
+from facestream.sources.recordings import read_looped, read_path
 from facestream.sources.shot import OnDamage, Shot
 from facestream.sources.timing import pace, sample, smooth
 
@@ -75,53 +73,5 @@ def unsampled(camera: Camera, stop: threading.Event, on_damage: OnDamage) -> Gen
         from facestream.sources.video import read_device
 
         yield from read_device(camera, stop, on_damage)
-    elif camera.loop:
-        yield from _looped(camera.source, camera.fps, stop, on_damage)
     else:
-        yield from _read_path(camera.source, camera.fps, stop, on_damage)
-
-
-def _looped(path: str, fps: float, stop: threading.Event, on_damage: OnDamage) -> Iterator[Shot]:
-    start, indices = 0.0, itertools.count()
-    while not stop.is_set():
-        count, last = 0, 0.0
-        for shot in _read_path(path, fps, stop, on_damage):
-            count, last = count + 1, shot.time
-            shot.index, shot.time = next(indices), round(start + last, 6)
-            yield shot
-        start += last * count / (count - 1) if last else 1 / fps
-
-
-def _read_path(path: str, fps: float, stop: threading.Event, on_damage: OnDamage) -> Iterator[Shot]:
-    if os.path.isdir(path):  # noqa: PTH112 (never raises)
-        yield from _read_folder(path, fps, stop, on_damage)
-    elif is_picture(path):
-        yield _decoded(path)
-    else:
-        from facestream.sources.video import read_file
-
-        yield from read_file(path, stop, on_damage)
-
-
-def _read_folder(folder: str, fps: float, stop: threading.Event, on_damage: OnDamage) -> Iterator[Shot]:
-    index = 0
-    for path in find_pictures(folder):
-        if stop.is_set():
-            return
-        try:
-            picture = _decoded(str(path))
-        except SourceError as error:
-            on_damage(str(error))
-            continue
-        picture.index, picture.time = index, round(index / fps, 6)
-        index += 1
-        yield picture
-    if index == 0:
-        raise SourceError(f"{folder}: no picture in this folder could be read")
-
-
-def _decoded(path: str) -> Picture:
-    """Decode now, so that damage is the source's error and not its reader's."""
-    picture = Picture(path)
-    picture.grey()
-    return picture
+        yield from (read_looped if camera.loop else read_path)(camera, stop, on_damage)

@@ -27,6 +27,8 @@ class Shot(ABC):
     size: tuple[int, int]  # width and height, upright
     index: int = 0
     time: float = 0.0  # seconds from the first frame; never steps back
+    page: int = 0  # within its file, of a picture that has several
+    at: float | None = None  # UTC seconds at which it was recorded, if the settings tell
 
     @abstractmethod
     def grey(self, scale: float = 1.0) -> Image:

@@ -23,7 +23,7 @@ SILENCE_SECONDS = 5.0
 HLS_SILENCE_SECONDS = 15.0
 
 
-def read_file(path: str, stop: threading.Event, on_damage: OnDamage) -> Iterator[VideoShot]:
+def read_file(path: str, camera: Camera, stop: threading.Event, on_damage: OnDamage) -> Iterator[VideoShot]:
     try:
         # Without "file:", FFmpeg takes the start of "12:30.mp4" for a protocol.
         container = av.open(f"file:{path}")
@@ -33,7 +33,7 @@ def read_file(path: str, stop: threading.Event, on_damage: OnDamage) -> Iterator
         )
         raise SourceError(f"{path}: {reason}") from None
     with container:
-        yield from decode(container, path_label(path), None, stop, on_damage)
+        yield from decode(container, path_label(path), camera, None, stop, on_damage)
 
 
 def read_device(camera: Camera, stop: threading.Event, on_damage: OnDamage) -> Iterator[VideoShot]:
@@ -48,7 +48,7 @@ def read_device(camera: Camera, stop: threading.Event, on_damage: OnDamage) -> I
     except av.FFmpegError as error:
         raise SourceError(f"{name}: {explain(error)}") from None
     with container:
-        yield from decode(container, name, Live(camera.fps, SILENCE_SECONDS), stop, on_damage)
+        yield from decode(container, name, camera, Live(camera.fps, SILENCE_SECONDS), stop, on_damage)
 
 
 def read_url(camera: Camera, stop: threading.Event, on_damage: OnDamage) -> Iterator[VideoShot]:
@@ -61,9 +61,9 @@ def read_url(camera: Camera, stop: threading.Event, on_damage: OnDamage) -> Iter
     # Of a URL that came whole from a variable, even the path may be the secret.
     label = redact(source) if is_url(source) else "/".join(redact(urls[0]).split("/")[:3])
     silence = HLS_SILENCE_SECONDS if ".m3u8" in urls[0].lower() else SILENCE_SECONDS
-    with _connect(urls, label, camera.transport, silence) as container:
+    with _connect(urls, label, camera.transport or "tcp", silence) as container:
         checked = 0.0
-        for shot in decode(container, label, Live(camera.fps, silence), stop, on_damage):
+        for shot in decode(container, label, camera, Live(camera.fps, silence), stop, on_damage):
             yield shot
             # An edit to a secret part of the URL leaves the settings as they were, so only this notices it.
             if shot.time >= checked + 1:
