@@ -1,5 +1,6 @@
 """The `facestream` command. Each subcommand is one module, which imports its libraries only when it runs."""
 
+import errno
 import gc
 import importlib
 import os
@@ -8,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from facestream.errors import FacestreamError
+from facestream.errors import FacestreamError, describe
 
 #: Each command's module, and its function there.
 COMMANDS = {
@@ -47,7 +48,7 @@ def _root(
 
 def build(arguments: list[str]) -> typer.Typer:
     """The application, with only the command that `arguments` name if they name one."""
-    # Tracebacks stay plain, without local variables: those may hold passwords.
+    # Typer's tracebacks would show local variables, which may hold passwords.
     app = typer.Typer(
         add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
     )
@@ -55,6 +56,12 @@ def build(arguments: list[str]) -> typer.Typer:
     for name in [name for name in arguments[:1] if name in COMMANDS] or COMMANDS:
         app.command(name)(getattr(importlib.import_module(f"facestream.cli.{name}"), COMMANDS[name]))
     return app
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS):
+        return f"cannot write {error.filename or 'the output'}: {error.strerror}"
+    return f"unexpected {describe(error)}"
 
 
 def main() -> None:
@@ -71,8 +78,14 @@ def main() -> None:
     except (typer.Abort, KeyboardInterrupt):
         code = 130
     except BrokenPipeError:  # as after `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = 141
+    except Exception as error:
+        print(f"facestream: {_explain(error)}", file=sys.stderr)
+        code = 1
+    try:
+        sys.stdout.flush()
+    except OSError:  # Python would try again as it exits, and complain at length
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     # Else Python, as it exits, searches every library's objects for cycles: a sixth of a short command.
     gc.freeze()
     sys.exit(code)

@@ -14,7 +14,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from facestream.config import Config, ConfigFile
-from facestream.errors import FacestreamError, SettingError
+from facestream.errors import FacestreamError, SettingError, describe
 from facestream.listening import split_address
 from facestream.runtime.monitoring.endpoints import Endpoints
 from facestream.runtime.monitoring.heartbeat import RecentLoad
@@ -95,6 +95,7 @@ class Worker:
             if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # respect nohup
                 # A handler may interrupt the holder of a lock that `stop` needs, such as an earlier handler.
                 signal.signal(number, lambda *_: _thread.start_new_thread(self.stop, ()))
+        threading.excepthook = self._on_thread_failure
         own = self._file.config if self._file else None
         while not self.stopping.is_set():
             self.alive()
@@ -161,6 +162,13 @@ class Worker:
         if self._failure and not error:
             raise self._failure
 
+    def _on_thread_failure(self, failure: threading.ExceptHookArgs) -> None:
+        """A worker that lacks one of its threads would only seem to work."""
+        if isinstance(error := failure.exc_value, FacestreamError):
+            self.stop(error)
+        elif error and failure.thread:
+            self.stop(FacestreamError(f"unexpected {describe(error)}, in the thread '{failure.thread.name}'"))
+
     def _keep_beating(self) -> None:
         while not self._leaving.wait(members.BEAT_SECONDS):
             self._watch_file()
@@ -171,8 +179,6 @@ class Worker:
             except TROUBLE as error:
                 self._complain(error)
                 self.link.recover()
-            except FacestreamError as error:
-                self.stop(error)
 
     def _beat(self) -> None:
         # Copies, since other threads change them.

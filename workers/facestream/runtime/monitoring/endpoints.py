@@ -1,6 +1,7 @@
 """A worker's HTTP endpoints: /metrics, /healthz and /readyz."""
 
 import contextlib
+import logging
 import socket
 import threading
 import time
@@ -9,8 +10,11 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
+from facestream.errors import describe
 from facestream.listening import listen, public_address
 from facestream.runtime.monitoring.metrics import Collector, Metrics
+
+log = logging.getLogger(__name__)
 
 #: Far longer than any one call to Redis may block, so that an outage there never gets a worker restarted.
 STALLED_SECONDS = 60
@@ -65,8 +69,11 @@ class Endpoints:
                 threading.Thread(target=self._serve, args=(connection, peer), daemon=True).start()
 
     def _serve(self, connection: socket.socket, peer: Any) -> None:
-        with connection, contextlib.suppress(OSError):
-            _Request(connection, peer, self)  # type: ignore[arg-type]
+        try:
+            with connection, contextlib.suppress(OSError):
+                _Request(connection, peer, self)  # type: ignore[arg-type]
+        except Exception as error:  # a request must not stop the worker, as a failed thread does
+            log.error("a request for metrics or health failed: %s", describe(error))
 
 
 class _Request(BaseHTTPRequestHandler):

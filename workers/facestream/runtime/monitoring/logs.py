@@ -4,13 +4,21 @@ import json as jsonlib
 import logging
 import sys
 from datetime import UTC, datetime
+from typing import Any
+
+from facestream.errors import without_secrets
 
 
-class JsonLines(logging.Formatter):
+class _Lines(logging.Formatter):
     def __init__(self, process: str) -> None:
         super().__init__()
         self._process = process
 
+    def formatException(self, ei: Any) -> str:
+        return without_secrets(super().formatException(ei))
+
+
+class JsonLines(_Lines):
     def format(self, record: logging.LogRecord) -> str:
         line = {
             "at": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
@@ -26,13 +34,9 @@ class JsonLines(logging.Formatter):
         return jsonlib.dumps(line)
 
 
-class PlainLines(logging.Formatter):
+class PlainLines(_Lines):
     # Camera names come from any Redis client: one must not forge a line or steer the terminal.
     _ESCAPES = {code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0))}  # noqa: RUF012
-
-    def __init__(self, process: str) -> None:
-        super().__init__()
-        self._process = process
 
     def formatMessage(self, record: logging.LogRecord) -> str:
         level = "" if record.levelno <= logging.INFO else f"{record.levelname.lower()}: "
