@@ -163,7 +163,8 @@ def test_a_view_is_the_very_frame_of_its_boxes_and_is_sent_once(serve, link):
             camera, 7, number, lambda _, v=level: np.full((720, 1280, 3), v, np.uint8)
         )
     verdicts = Verdicts(Candidates(Changes(frame(camera), b"", (80, 45, 160, 180)), []), [])
-    Previews(link).annotate(verdicts, Result(source="", frame=3, faces=[Face((320, 180, 128, 72), 0.9, 5)]))
+    result = Result(source="", frame=3, faces=[Face((320, 180, 128, 72), 0.9, 5)])
+    Previews(link).annotate(verdicts, result, 24)
 
     reply = ask()
     _, view = reply.json()

@@ -150,7 +150,8 @@ class Settlement:
         latency = worker.clock.now() - frame.received_at if frame.live else None
         worker.metrics.finished(outcome.result, outcome.events, latency)
         if frame.shown:
-            Previews(worker.link).annotate(verdicts, outcome.result)
+            min_face_px = setup.camera.min_face_px(frame.source_size[1], frame.live)
+            Previews(worker.link).annotate(verdicts, outcome.result, min_face_px)
 
     def _paste(self, ticket: Ticket, frame: Frame, pixels: Pixels) -> Read | None:
         """Tracks reach beyond what changed, so they are followed on the changes since a whole frame."""

@@ -38,6 +38,7 @@ _SMALL = _Size(320, 0.25)
 class Findings(msgspec.Struct, frozen=True, array_like=True):
     verdicts: Verdicts
     result: Result
+    min_face_px: float  # in the source's pixels
 
     @property
     def frame(self) -> Frame:
@@ -70,9 +71,9 @@ class Previews:
         _, jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])
         return self._store(self._key("picture", epoch, number, camera), jpeg.tobytes())
 
-    def annotate(self, verdicts: Verdicts, result: Result) -> None:
+    def annotate(self, verdicts: Verdicts, result: Result, min_face_px: float) -> None:
         """Arbitrate's part, for a frame whose picture feed stored."""
-        findings = Findings(verdicts, result)
+        findings = Findings(verdicts, result, min_face_px)
         self._store(self._key("findings", findings.frame.camera), msgspec.msgpack.encode(findings))
 
     def watch(self, cameras: Iterable[tuple[str, bool]]) -> None:
