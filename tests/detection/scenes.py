@@ -50,10 +50,10 @@ class Film:
         self.differencer, self.state = Differencer(self.camera, background), CameraState()
         self.epoch = self.number = 0
         self.read = set()  # the numbers of the frames whose pixels any stage asked for
-        self.changes, self.results, self.events, self.best = [], [], [], []
+        self.changes, self.results, self.events, self.sightings = [], [], [], []
 
     def show(self, picture, frames=1, follow=True, **fields):
-        grey = to_grey(picture, 0.5)
+        grey = to_grey(picture, 1 if fields.get("still") else 0.5)
 
         def read(region):
             self.read.add(self.number)
@@ -71,7 +71,7 @@ class Film:
             outcome = arbitrate(self.state, verdicts, read if follow else None, self.camera, self.cascade)
             self.results.append(outcome.result)
             self.events += outcome.events
-            self.best += outcome.best
+            self.sightings += outcome.sightings
             self.number += 1
         return self.results[-1].faces
 

@@ -138,7 +138,7 @@ def test_a_zone_is_entered_and_left_as_often_as_the_face_does_so():
     film = Film(zones={"porch": LEFT_HALF})
     walk(film, 100, 380)
     walk(film, 380, 100)
-    film.events += close(film.state, "removed", 1e9)
+    film.events += close(film.state, "removed")
     ends = [(event.type, event.reason) for event in film.events if event.reason]
     assert film.happened()[:4] == ["face_entered", "zone_entered", "zone_left", "zone_entered"]
     assert ends == [
@@ -148,7 +148,7 @@ def test_a_zone_is_entered_and_left_as_often_as_the_face_does_so():
         ("camera_down", "removed"),
     ]
     assert len({event.id for event in film.events}) == len(film.events)
-    assert close(film.state, "removed", 1e9) == []
+    assert close(film.state, "removed") == []
 
 
 def test_a_new_epoch_ends_the_old_tracks_and_reuses_no_id():
@@ -196,7 +196,7 @@ def test_with_differencing_off_every_search_is_whole():
 def test_stills_sent_with_an_id_each_get_their_own_faces():
     film = Film()
     for faces in [FACE], [], [(380, 100, 40), (90, 150, 60)], [FACE], [FACE], [FACE], []:
-        found = film.show(scene(*faces), echo={"id": "x", "entry": "1-0"}, is_picture=True)
+        found = film.show(scene(*faces), still=True)
         assert len(found) == len(faces)
         assert all(any(is_at(face.box, *place) for face in found) for place in faces)
 
@@ -274,9 +274,9 @@ def test_a_still_face_that_is_narrowly_missed_once_is_looked_at_again():
 
 
 def test_a_still_gets_no_credit_for_the_face_in_the_one_before():
-    film, still = Film(threshold=0.99), {"echo": {"id": "x", "entry": "1-0"}, "is_picture": True}
-    assert film.show(scene(FACE), 4, **still)
-    assert not film.show(veiled(), **still)
+    film = Film(threshold=0.99)
+    assert film.show(scene(FACE), 4, still=True)
+    assert not film.show(veiled(), still=True)
 
 
 @pytest.mark.parametrize("method", [{"merge_count": 2}, {"scan": "region"}, {"arbitration": "or"}])

@@ -16,13 +16,13 @@ from facestream.cli.options import limit_threads
 #: For each stage: where its work is called from, and how to get from the arguments to the picture's id.
 _WORK = {
     "feed": ("feed.readers", "develop", lambda shot, *_: None),
-    "difference": ("stage.steps:Differencer", "step", lambda _, frame, *__: frame.echo.get("id")),
-    "scan": ("stage.steps", "scan", lambda changes, *_: changes.frame.echo.get("id")),
-    "verify": ("stage.steps", "verify", lambda candidates, *_: candidates.changes.frame.echo.get("id")),
+    "difference": ("stage.steps:Differencer", "step", lambda _, frame, *__: frame.id),
+    "scan": ("stage.steps", "scan", lambda changes, *_: changes.frame.id),
+    "verify": ("stage.steps", "verify", lambda candidates, *_: candidates.changes.frame.id),
     "arbitrate": (
         "stage.settlement",
         "arbitrate",
-        lambda _, v, *__: v.candidates.changes.frame.echo.get("id"),
+        lambda _, v, *__: v.candidates.changes.frame.id,
     ),
 }
 

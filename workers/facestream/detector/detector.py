@@ -17,7 +17,7 @@ from facestream.detector.settings import (
     Scan,
     Sensitivity,
 )
-from facestream.detector.spots import Box, as_spots, probability, to_box, to_logit
+from facestream.detector.spots import as_spots, probability, to_box, to_logit
 from facestream.errors import SourceError
 
 
@@ -52,18 +52,10 @@ class Detector:
     def detect(self, image: Image) -> Faces:
         """Search an H x W grey, H x W x 3 BGR or H x W x 4 BGRA array of uint8."""
         _check(image)
-        faces = find_faces(self.cascade, image, self.min_face, self.threshold)
-        return Faces(as_spots([box for box, _ in faces]), np.array([score for _, score in faces], np.float32))
-
-
-def find_faces(
-    cascade: Cascade, image: Image, min_face_px: float, threshold: float
-) -> list[tuple[Box, float]]:
-    """Each face's box and score, best first."""
-    colour = image if image.ndim == 3 and image.shape[2] >= 3 else None
-    spots = cascade.detect(Pyramid(to_grey(image), colour=colour), min_face_px, to_logit(threshold))
-    height, width = image.shape[:2]
-    return [(to_box(x, y, side, width, height), probability(logit)) for x, y, side, logit in spots.tolist()]
+        pyramid = Pyramid(to_grey(image))
+        spots = self.cascade.detect(pyramid, self.min_face, to_logit(self.threshold)).tolist()
+        boxes = [to_box(x, y, side, pyramid.width, pyramid.height) for x, y, side, _ in spots]
+        return Faces(as_spots(boxes), np.array([probability(logit) for *_, logit in spots], np.float32))
 
 
 def _check(image: object) -> None:

@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 from facestream.config import Camera
 from facestream.detector.cascade import Cascade
-from facestream.detector.detector import find_faces
+from facestream.detector.pyramid import Pyramid
+from facestream.detector.spots import to_logit
 from facestream.sources import Shot
 from facestream.sources.pictures import Picture
 from facestream.stages.arbitrate import Outcome
-from facestream.stages.areas import contains
 from facestream.stages.chain import Chain
-from facestream.stages.messages import Face, Result, Verdicts
+from facestream.stages.events import utc
+from facestream.stages.messages import Result, Verdicts
+from facestream.stages.stills import faces_of
 
 
 class Step(NamedTuple):
@@ -26,19 +28,15 @@ def replay(shots: Iterable[Shot], name: str, camera: Camera, cascade: Cascade) -
     background = Picture(camera.background).grey() if camera.background else None
     chain = Chain(name, camera, cascade, background)
     for shot in shots:
-        verdicts, outcome = chain.step(shot.part, shot.source, shot.index, shot.time, shot.size)
+        verdicts, outcome = chain.step(shot.part, shot.source, shot.index, shot.time, shot.size, shot.at)
         lost = tuple(track.number for track in chain.state.tracks if track.lost and not track.is_suspect)
         yield Step(shot, verdicts, outcome, lost)
 
 
 def search_picture(picture: Picture, camera: Camera, cascade: Cascade) -> Result:
-    image = picture.colour()
-    width, height = picture.size
-    faces = [
-        Face((x, y, across, down), round(score, 4))
-        for (x, y, across, down), score in find_faces(
-            cascade, image, camera.min_face_px(height, False), camera.picture_threshold
-        )
-        if not any(contains(mask, (x + across / 2) / width, (y + down / 2) / height) for mask in camera.masks)
-    ]
-    return Result(source=picture.source, frame=0, faces=faces)
+    """The faces of a still: the same as the stages find in it, and as `Detector` does outside the masks."""
+    pyramid, threshold = Pyramid(picture.grey()), to_logit(camera.picture_threshold)
+    merged = cascade.detect(pyramid, camera.min_face_px(pyramid.height, live=False), threshold)
+    faces = [face for _, face in faces_of(merged, picture.size, camera)]
+    at = None if picture.at is None else utc(picture.at)
+    return Result(source=picture.source, frame=0, faces=faces, at=at)

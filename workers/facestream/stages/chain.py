@@ -29,6 +29,7 @@ class Chain:
         index: int,
         seconds: float,
         source_size: tuple[int, int],
+        at: float | None = None,
     ) -> tuple[Verdicts, Outcome]:
         """Analyse the next frame. `develop` gives a region of it in grey at a scale, if any is needed."""
         if source_size != self._source_size:
@@ -37,7 +38,17 @@ class Chain:
             self._size = scaled_size(*source_size, self._scale)
         scale, size, whole = self._scale, self._size, None
         frame = Frame(
-            self.name, 0, self._number, source, index, seconds, time.time(), self._live, source_size, size
+            self.name,
+            0,
+            self._number,
+            source,
+            index,
+            seconds,
+            time.time(),
+            self._live,
+            source_size,
+            size,
+            at=at,
         )
         self._number += 1
 

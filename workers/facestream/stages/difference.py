@@ -21,14 +21,18 @@ REFRESH_SECONDS = 4.0
 _PAD_PX = 8
 #: Frame times are rounded, and a search that is due within this is due now.
 _SLACK_SECONDS = 0.005
-#: A producer may send unrelated stills in quick succession. One in which more than this changed is such.
-_UNRELATED_SHARE = 0.5
+
+
+def is_due(seconds: float, last_search_seconds: float | None, camera: Camera) -> bool:
+    """Whether a frame at this video time is compared with the background. Between searches none is."""
+    interval = camera.search_interval_seconds
+    return last_search_seconds is None or seconds + _SLACK_SECONDS - last_search_seconds >= interval
 
 
 class _Memory(msgspec.Struct, array_like=True):
     first: Frame
     background: bytes
-    compared_at: float
+    compared_at: float | None
     refreshed_at: float
 
 
@@ -39,19 +43,29 @@ class Differencer:
         self._camera = camera
         self._given = background
         self._first: Frame | None = None  # the frame that started the background
-
-    def reads(self, frame: Frame) -> bool:
-        """Whether a step with this frame needs its pixels. Between searches, video's are left alone."""
-        return frame.is_picture or self._is_fresh(frame) or self._is_due(frame)
+        self._compared_at: float | None = None
 
     def step(self, frame: Frame, read: Read) -> Changes:
-        searched = (
-            self._to_search(frame, tiles.means(read((0, 0, *frame.size)))) if self.reads(frame) else None
-        )
-        if searched is None:
+        """For a caller that has every frame. Only those that are due a search are read."""
+        if frame.still:
+            return Changes(frame, b"", (0, 0, *frame.size))
+        if self._is_fresh(frame) or is_due(frame.time, self._compared_at, self._camera):
+            return self.compare(frame, tiles.means(read((0, 0, *frame.size))))
+        return Changes(frame, b"", None)
+
+    def compare(self, frame: Frame, means: Image) -> Changes:
+        """What to search of a frame that is due, from the means of its tiles."""
+        if self._is_fresh(frame):
+            self._start(frame, means)
+        changed, self._compared_at = self._changed(means), frame.time
+        if self._given is None and frame.time - self._refreshed_at >= REFRESH_SECONDS:
+            changed, self._refreshed_at = self._unmasked, frame.time - self._head_start_seconds(frame)
+        if not cv2.hasNonZero(changed):
             return Changes(frame, b"", None)
+        if self._given is None:
+            cv2.copyTo(means, changed, self._background)
         # One rectangle around all that changed: a network call for each piece costs more than it saves.
-        return Changes(frame, tiles.pack(searched), tiles.bounds(searched, frame.size, _PAD_PX))
+        return Changes(frame, tiles.pack(changed), tiles.bounds(changed, frame.size, _PAD_PX))
 
     def save(self) -> bytes:
         """All that another differencer needs to go on exactly as this one would. Call it after a step."""
@@ -68,31 +82,13 @@ class Differencer:
     def _is_fresh(self, frame: Frame) -> bool:
         return self._first is None or self._first.epoch != frame.epoch or self._first.size != frame.size
 
-    def _is_due(self, frame: Frame) -> bool:
-        return frame.time + _SLACK_SECONDS - self._compared_at >= self._camera.search_interval_seconds
-
     def _start(self, frame: Frame, means: Image) -> None:
         self._first = frame
         self._unmasked = unmasked_tiles(self._camera.masks, tiles.grid_shape(frame.size))
         self._background = (
             means.copy() if self._given is None else tiles.means(_fitted(self._given, frame.size))
         )
-        self._compared_at = self._refreshed_at = -math.inf
-
-    def _to_search(self, frame: Frame, means: Image) -> Image | None:
-        if self._is_fresh(frame):
-            self._start(frame, means)
-        changed = self._changed(means)
-        if not (self._is_due(frame) or frame.stands_alone or tiles.marked_share(changed) > _UNRELATED_SHARE):
-            return None
-        if self._given is None and frame.time - self._refreshed_at >= REFRESH_SECONDS:
-            changed, self._refreshed_at = self._unmasked, frame.time - self._head_start_seconds(frame)
-        self._compared_at = frame.time
-        if not cv2.hasNonZero(changed):
-            return None
-        if self._given is None:
-            cv2.copyTo(means, changed, self._background)
-        return changed
+        self._refreshed_at = -math.inf
 
     def _head_start_seconds(self, frame: Frame) -> float:
         """Live cameras start together. This keeps them from all being searched whole at the same moments."""

@@ -18,9 +18,21 @@ def track_id(frame: Frame, track: Track) -> str:
     return f"{frame.camera}:{frame.epoch}:{track.number}"
 
 
-def camera_event(kind: EventType, frame: Frame, now: float, reason: str | None = None) -> Event:
-    identity = f"{frame.camera}:{frame.epoch}:{frame.number}:{kind}"
-    return Event(id=identity, type=kind, camera=frame.camera, at=utc(now), reason=reason)
+def camera_up(frame: Frame) -> Event:
+    identity = f"{frame.camera}:{frame.epoch}:{frame.index}:camera_up"
+    return Event(id=identity, type="camera_up", **_origin(frame))
+
+
+def camera_down(last: Frame, reason: str, detail: str) -> Event:
+    """It has the time of the last frame: nobody looked from then on."""
+    identity = f"{last.camera}:{last.epoch}:{last.index}:camera_down"
+    return Event(id=identity, type="camera_down", reason=reason, detail=detail or None, **_origin(last))
+
+
+def never_up(camera: str, now: float, reason: str, detail: str) -> Event:
+    """A live camera has failed before its first frame."""
+    identity = f"{camera}:{round(now * 1000)}:camera_down"
+    return Event(id=identity, type="camera_down", camera=camera, at=utc(now), reason=reason, detail=detail)
 
 
 def on_sighting(track: Track, face: Face, frame: Frame, camera: Camera) -> list[Event]:
@@ -29,50 +41,48 @@ def on_sighting(track: Track, face: Face, frame: Frame, camera: Camera) -> list[
     dwell = camera.min_dwell_seconds
     if not track.announced and not track.on_probation and round(track.dwell_seconds, 3) >= dwell:
         track.announced = True
-        events.append(_event("face_entered", track, frame, frame.received_at, box=face.box, score=face.score))
+        events.append(_event("face_entered", track, frame, box=face.box, score=face.score))
     for zone in face.zones:
         visit = track.zones.setdefault(zone, ZoneVisit(frame.time, frame.time))
         visit.last_inside = frame.time
         if track.announced and not visit.announced and frame.time - visit.since >= dwell:
             visit.announced = True
-            events.append(_event("zone_entered", track, frame, frame.received_at, zone=zone, box=face.box))
+            events.append(_event("zone_entered", track, frame, zone=zone, box=face.box))
     for zone, visit in list(track.zones.items()):
         if zone not in face.zones and frame.time - visit.last_inside >= dwell:
-            events += _leave(zone, track, frame, frame.received_at, "moved_out")
+            events += _leave(zone, track, frame, "moved_out")
     return events
 
 
-def on_end(track: Track, frame: Frame, now: float, reason: str) -> list[Event]:
+def on_end(track: Track, frame: Frame, reason: str) -> list[Event]:
     """One end for each start that the track has had."""
-    events = [event for zone in list(track.zones) for event in _leave(zone, track, frame, now, reason)]
+    events = [event for zone in list(track.zones) for event in _leave(zone, track, frame, reason)]
     if track.announced:
         duration, best = round(track.last_seen - track.first_seen, 3), round(probability(track.best_score), 4)
-        events.append(
-            _event("face_left", track, frame, now, duration=duration, best_score=best, reason=reason)
-        )
+        events.append(_event("face_left", track, frame, duration=duration, best_score=best, reason=reason))
     return events
 
 
-def _leave(zone: str, track: Track, frame: Frame, now: float, reason: str) -> list[Event]:
+def _leave(zone: str, track: Track, frame: Frame, reason: str) -> list[Event]:
     visit = track.zones.pop(zone)
     duration = round(visit.last_inside - visit.since, 3)
-    return [
-        _event("zone_left", track, frame, now, zone=zone, duration=duration, reason=reason)
-    ] * visit.announced
+    return [_event("zone_left", track, frame, zone=zone, duration=duration, reason=reason)] * visit.announced
 
 
-def _event(
-    kind: EventType, track: Track, frame: Frame, now: float, zone: str | None = None, **facts: Any
-) -> Event:
+def _origin(frame: Frame) -> dict[str, Any]:
+    recording = "dated" if frame.at is not None else None if frame.live else "undated"
+    return {"camera": frame.camera, "at": utc(frame.utc_seconds), "recording": recording}
+
+
+def _event(kind: EventType, track: Track, frame: Frame, zone: str | None = None, **facts: Any) -> Event:
     identity = track_id(frame, track)
     return Event(
-        id=f"{identity}:{kind}" if zone is None else f"{identity}:{kind}:{frame.number}:{zone}",
+        id=f"{identity}:{kind}" if zone is None else f"{identity}:{kind}:{frame.index}:{zone}",
         type=kind,
-        camera=frame.camera,
-        at=utc(now),
         time=round(frame.time, 3),
         track=track.number,
         track_id=identity,
         zone=zone,
+        **_origin(frame),
         **facts,
     )

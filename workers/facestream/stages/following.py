@@ -59,7 +59,7 @@ def follow(
             continue
         if not _counts(spot, frame, camera):
             track.miss(math.inf)
-        elif spot[SCORE] < (needed := _least_score(track, frame, threshold)):
+        elif spot[SCORE] < (needed := track.least_score(threshold)):
             track.miss(needed - spot[SCORE])
         else:
             track.see(spot, time, threshold)
@@ -71,13 +71,8 @@ def follow(
     return tracks + new
 
 
-def _least_score(track: Track, frame: Frame, threshold: float) -> float:
-    """A still's faces get no credit for those of the pictures before it."""
-    return threshold if frame.stands_alone else track.least_score(threshold)
-
-
 def _needs_look(track: Track, surroundings: Surroundings, frame: Frame, threshold: float) -> bool:
-    overdue = not track.lost and (frame.stands_alone or frame.time - track.looked_at >= LOOK_SECONDS)
+    overdue = not track.lost and frame.time - track.looked_at >= LOOK_SECONDS
     return overdue or track.is_unproven(threshold) or surroundings.has_changed(track)
 
 
@@ -88,10 +83,7 @@ def _look(
     manifest = cascade.model.manifest
     spots = as_spots([track.predicted(frame.time) for track in tracks]) - pyramid.origin
     margin = SURE_MARGIN - manifest.offsets[SECOND.name]
-    needs = (
-        math.inf if track.is_suspect or frame.stands_alone else track.least_score(threshold)
-        for track in tracks
-    )
+    needs = (math.inf if track.is_suspect else track.least_score(threshold) for track in tracks)
     sure = np.array([min(need + margin, manifest.sure) for need in needs], np.float32)
     seen = cascade.look(SECOND, pyramid, spots)
     (doubtful,) = (seen[:, SCORE] < sure).nonzero()

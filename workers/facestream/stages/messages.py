@@ -36,25 +36,29 @@ class Frame(Message, frozen=True):
     live: bool
     source_size: tuple[int, int]  # width and height, upright
     size: tuple[int, int]  # width and height of the stored picture
-    echo: dict[str, str] = {}  # `id` and `entry` of a frame sent with XADD
-    is_picture: bool = False  # from XADD or a folder, and so perhaps unrelated to the frame before
+    #: A picture file, or a picture sent with an id. It is stored at full size and searched whole.
+    still: bool = False
+    at: float | None = None  # UTC seconds at which it was recorded, if a recording says so
+    id: str | None = None  # as sent with XADD
+    entry: str | None = None  # the id of the entry that XADD made
+    page: int = 0  # within its file, of a picture that has several
     shown: bool = False  # somebody watches: feed stored a picture for the page
 
     @property
-    def is_picture_file(self) -> bool:
-        return self.is_picture and not self.live
+    def utc_seconds(self) -> float:
+        return self.received_at if self.at is None else self.at
 
     @property
-    def stands_alone(self) -> bool:
-        """Somebody waits for this very picture's faces."""
-        return self.is_picture_file or "id" in self.echo
+    def is_dated(self) -> bool:
+        """Whether `utc_seconds` is when it happened, and not just when it was analysed."""
+        return self.live or self.at is not None
 
 
 class Changes(Message, frozen=True):
     """Difference's output. Tile maps are packed by `stages.tiles`."""
 
     frame: Frame
-    searched: bytes  # tiles to search for new faces; empty for none
+    searched: bytes  # tiles to search for new faces; empty for none, and for a still
     region: Region | None  # the padded bounds of `searched`; None sends the frame straight to arbitrate
 
 
@@ -88,13 +92,15 @@ class Result(Struct, frozen=True, omit_defaults=True, kw_only=True):
     frame: int
     time: float | None = None
     faces: list[Face]
-    at: str | None = None  # live cameras only
+    at: str | None = None  # live cameras and dated recordings
     id: str | None = None  # echoed from XADD
     entry: str | None = None  # the id of the entry that XADD made
+    error: str | None = None  # why a picture that was sent with an id has not been analysed
     version: int | None = None  # set in Redis
 
-    def as_picture(self) -> "Result":
-        return Result(source=self.source, frame=0, faces=[Face(face.box, face.score) for face in self.faces])
+    def as_picture(self, page: int) -> "Result":
+        faces = [Face(face.box, face.score) for face in self.faces]
+        return Result(source=self.source, frame=page, faces=faces, at=self.at)
 
 
 EventType = Literal["face_entered", "face_left", "zone_entered", "zone_left", "camera_up", "camera_down"]
@@ -114,4 +120,26 @@ class Event(Struct, frozen=True, omit_defaults=True, kw_only=True):
     best_score: float | None = None
     duration: float | None = None  # seconds
     reason: str | None = None  # on every end
+    detail: str | None = None  # why a camera is down, in words
+    snapshot: str | None = None  # the file of a face that has left
+    #: None for a live camera. An undated file's `at` is only when it was analysed.
+    recording: Literal["dated", "undated"] | None = None
     version: int | None = None  # set in Redis
+
+
+class Crop(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """What comes with the picture of a track's best face."""
+
+    id: str
+    kind: Literal["first", "better", "final"]
+    camera: str
+    track: int
+    track_id: str
+    frame: int
+    time: float
+    at: str | None = None
+    box: Box  # in the source
+    crop_box: Box  # in the picture
+    score: float
+    quality: float
+    version: int

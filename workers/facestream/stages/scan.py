@@ -18,9 +18,12 @@ _LEAST_CHANGED_SHARE = 0.5
 def scan(changes: Changes, read: Read, camera: Camera, cascade: Cascade) -> Candidates:
     if changes.region is None:
         return Candidates(changes, [])
-    pyramid, searched = view(changes.region, read), tiles.unpack(changes.searched, changes.frame.size)
+    pyramid, min_face_px = view(changes.region, read), stored_min_face_px(changes.frame, camera)
+    if changes.frame.still:
+        return Candidates(changes, cascade.scan(pyramid, min_face_px).tolist())
+    searched = tiles.unpack(changes.searched, changes.frame.size)
     largest_px = tiles.TILE_PX * math.sqrt(cv2.countNonZero(searched) / _LEAST_CHANGED_SHARE)
-    found = cascade.scan(pyramid, stored_min_face_px(changes.frame, camera), largest_px)
+    found = cascade.scan(pyramid, min_face_px, largest_px)
     spots = (found + pyramid.origin).tolist()
     if cascade.method.scan != "exhaustive":
         spots = [

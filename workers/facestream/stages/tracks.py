@@ -62,7 +62,6 @@ class Track(Struct, array_like=True):
     patch: bytes = b""  # a few means of its square at that time
     tolerance_levels: float = 0  # how far they may change, on average, before it needs another look
     announced: bool = False  # its `face_entered` is out
-    shown_score: float = -math.inf  # the best score offered for a snapshot
     zones: dict[str, ZoneVisit] = field(default_factory=dict)
 
     @classmethod

@@ -13,7 +13,7 @@ def verify(candidates: Candidates, read: Read, camera: Camera, cascade: Cascade)
     if region is None or not candidates.spots:
         return Verdicts(candidates, [])
     pyramid, threshold = view(region, read), threshold_logit(frame, camera)
-    leeway = (SUSPECT_MARGIN, LENIENCE) if cascade.one_look_decides and not frame.stands_alone else ()
+    leeway = (SUSPECT_MARGIN, LENIENCE) if cascade.one_look_decides and not frame.still else ()
     spots = as_spots(candidates.spots) - pyramid.origin
     spots = cascade.verify(pyramid, spots, stored_min_face_px(frame, camera), threshold, *leeway)
     seen = (spots + pyramid.origin).tolist()

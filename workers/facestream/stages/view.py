@@ -12,10 +12,14 @@ def view(region: Region, read: Read) -> Pyramid:
 
 
 def threshold_logit(frame: Frame, camera: Camera) -> float:
-    return to_logit(camera.picture_threshold if frame.stands_alone else camera.video_threshold)
+    return to_logit(camera.picture_threshold if frame.still else camera.video_threshold)
+
+
+def source_min_face_px(frame: Frame, camera: Camera) -> float:
+    return camera.min_face_px(frame.source_size[1], frame.live and not frame.still)
 
 
 def stored_min_face_px(frame: Frame, camera: Camera) -> float:
     """The side of the smallest face sought, in the stored frame's pixels."""
-    min_face_px = camera.min_face_px(frame.source_size[1], frame.live)
-    return min_face_px * analysis_scale(min_face_px)
+    min_face_px = source_min_face_px(frame, camera)
+    return min_face_px if frame.still else min_face_px * analysis_scale(min_face_px)

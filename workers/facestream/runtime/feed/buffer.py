@@ -51,8 +51,8 @@ class Break:
     detail: str = ""
 
 
-def develop(shot: Shot, camera: Camera) -> Still:
-    grey = shot.grey(analysis_scale(camera.min_face_px(shot.size[1], camera.live)))
+def develop(shot: Shot, camera: Camera, whole: bool) -> Still:
+    grey = shot.grey(1 if whole else analysis_scale(camera.min_face_px(shot.size[1], camera.live)))
     if not camera.snapshots:
         return Still(grey, shot.size, None)
     from facestream.sinks.snapshots import encode

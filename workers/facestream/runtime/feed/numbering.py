@@ -40,8 +40,9 @@ class Numbering:
             live=live,
             source_size=still.source_size,
             size=(width, height),
-            echo=capture.echo,
-            is_picture=capture.is_picture,
+            still=(capture.is_picture and not live) or "id" in capture.echo,
+            id=capture.echo.get("id"),
+            entry=capture.echo.get("entry"),
         )
         gate.number += 1
         gate.next += 1

@@ -74,7 +74,10 @@ class SourceTap(threading.Thread):
                 self._ring()
 
     def _capture(self, shot: Shot, keep_shot: bool) -> Capture:
-        received_at, still = self._worker.clock.now(), develop(shot, self._camera)
+        received_at, still = (
+            self._worker.clock.now(),
+            develop(shot, self._camera, isinstance(shot, Picture) and not self._camera.live),
+        )
         before, self._cpu_seconds = self._cpu_seconds, time.thread_time()
         lossless, kept = not self._camera.live, shot if keep_shot else None
         capture = Capture(shot.source, shot.index, shot.time, received_at, lossless, still, kept)
@@ -117,4 +120,4 @@ def unwrap(capture: Capture, plan: Plan) -> tuple[Shot | None, Still]:
     if len(capture.echo.get("id", "")) > MAX_ID_CHARACTERS:
         raise SourceError(f"the id is longer than {MAX_ID_CHARACTERS} characters")
     picture = Picture(capture.content)
-    return picture, develop(picture, plan.camera)
+    return picture, develop(picture, plan.camera, "id" in capture.echo)

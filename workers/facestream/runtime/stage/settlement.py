@@ -99,7 +99,7 @@ class Settlement:
             runs.post_lines(unit, run, lines)
 
     def close(self, reason: str) -> None:
-        self._emit(close(self.ledger.state, reason, self._now))
+        self._emit(close(self.ledger.state, reason))
 
     def _frame(self, ticket: Ticket, verdicts: Verdicts, pixels: Pixels) -> None:
         if self.condemned:
@@ -125,20 +125,20 @@ class Settlement:
         outcome = arbitrate(self.ledger.state, verdicts, read, setup.camera, cascade)
         # Before the commit, so that a crash cannot lose a snapshot. Offering one twice does no harm.
         if (
-            outcome.best
+            outcome.sightings
             and ticket.colour
             and (jpeg := ledgers.read_colour(worker.link, self._unit.shard, ticket))
         ):
             from facestream.runtime.stage import snapshots
 
-            snapshots.offer(worker.link, self.camera, outcome.best, jpeg)
+            snapshots.offer(worker.link, self.camera, [(i, f.box) for i, f in outcome.sightings], jpeg)
         public = _to_json(msgspec.structs.replace(outcome.result, version=VERSION))
         self._unit.publish(
             worker.link, worker.link.keys.results, worker.config.limits.results_kept, self.camera, public
         )
         self._emit(outcome.events)
         if run := setup.profile.run:
-            line = outcome.result.as_picture() if frame.is_picture_file else outcome.result
+            line = outcome.result.as_picture(frame.page) if frame.still and not frame.live else outcome.result
             self._lines.setdefault(run, []).append(runs.Line(self.camera, frame.index, _to_json(line)))
         self.ledger.tally.finished += 1
         self._unit.after.append(partial(self._announce, verdicts, outcome, setup))

@@ -64,16 +64,16 @@ class Difference(_Passing, PartitionStep):
             if isinstance(job.body, Ended):
                 self._cameras.pop(camera, None)
                 job.unit.do("DEL", self._background_key(job))
-            elif isinstance(job.body, Changes) and not job.body.frame.live:
+            elif isinstance(job.body, Changes) and not job.body.frame.live and not job.body.frame.still:
                 # A file's faces must not depend on when its partition moves. Live cameras start afresh.
                 saved = self._cameras[camera][1].save()
                 job.unit.do("SET", self._background_key(job), saved, "EX", _BACKGROUND_SECONDS)
 
     def wants(self, job: Job) -> Want:
-        frame, kept = job.body, self._cameras.get(job.ticket.camera)
+        frame = job.body
         assert isinstance(frame, Frame)
         # Which of a file's many frames in a batch are read shows only as they are stepped through.
-        read = frame.is_picture or (frame.live and (kept is None or kept[1].reads(frame)))
+        read = False
         return Want(Pixels(self.worker.link, job.unit.shard, job.ticket, frame.size), 0, frame.size[1] * read)
 
     def apply(self, job: Job, pixels: Pixels, setup: Setup) -> Body:
