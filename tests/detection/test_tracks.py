@@ -156,9 +156,9 @@ def test_a_new_epoch_ends_the_old_tracks_and_reuses_no_id():
     film.show(scene(FACE), 10)
     film.epoch, film.number = 1, 0
     film.show(scene(FACE), 10)
-    assert film.happened() == ["face_entered", "face_left", "face_entered"]
+    assert film.happened() == ["face_entered", "face_left", "camera_down", "face_entered"]
     assert film.events[2].reason == "restarted"
-    assert film.events[1].track_id != film.events[3].track_id
+    assert film.events[1].track_id != film.events[5].track_id is not None
 
 
 def test_a_face_that_left_in_dropped_frames_leaves_no_ghost():

@@ -44,6 +44,7 @@ class Differencer:
         self._given = background
         self._first: Frame | None = None  # the frame that started the background
         self._compared_at: float | None = None
+        self._refreshed_at = -math.inf
 
     def step(self, frame: Frame, read: Read) -> Changes:
         """For a caller that has every frame. Only those that are due a search are read."""

@@ -19,7 +19,7 @@ from facestream.runtime.worker import Worker
 from facestream.sources.pictures import Picture
 from facestream.stages.messages import Changes, Frame
 from facestream.transport.connection.keys import MESSAGE_VERSION
-from facestream.transport.control.records import Phase, Tally
+from facestream.transport.control.records import ArbitrateRecord, Phase
 from facestream.transport.queues.commit import Unit
 from facestream.transport.queues.dead import bury
 from facestream.transport.queues.gates import Entrance
@@ -62,7 +62,7 @@ class Lane:
         gate, camera = self.gate, self.plan.camera
         if not self._numbering.can_carry_on(self.plan.job, now) and gate.open:
             self._end("restarted", "", now)
-        gate.job, gate.profile, gate.owner = (
+        gate.job, gate.settings, gate.owner = (
             self.plan.job,
             next(iter(self.plan.blobs)),
             self._worker.member.id,
@@ -124,7 +124,7 @@ class Lane:
         gate.touched_at, self.has_news = now, False
         return self.entrance.seal()
 
-    def observe(self, tally: Tally) -> bool:
+    def observe(self, tally: ArbitrateRecord) -> bool:
         """Returns whether frames have left the pipeline."""
         self.entrance.tally = tally
         if tally.needs_whole and self._cropper and tally.settled > self._whole_sequence:
@@ -190,7 +190,7 @@ class Lane:
             MESSAGE_VERSION,
             self.name,
             sequence,
-            self.gate.profile,
+            self.gate.settings,
             name,
             since,
             max_age,
@@ -218,7 +218,7 @@ class Lane:
     def _end(self, reason: str, error: str, now: float) -> None:
         gate = self.gate
         max_age = self._limits.max_age_seconds if gate.live and not self.is_lossless else None
-        ticket = Ticket(MESSAGE_VERSION, self.name, gate.next, gate.profile, "", now, max_age)
+        ticket = Ticket(MESSAGE_VERSION, self.name, gate.next, gate.settings, "", now, max_age)
         through_difference = not self.plan.camera.changes_only
         self.entrance.send(
             ticket, self._numbering.end(reason, error), now, through_difference=through_difference

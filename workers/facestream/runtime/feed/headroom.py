@@ -2,7 +2,7 @@
 
 from facestream.runtime.feed.camera import Lane
 from facestream.runtime.worker import Worker
-from facestream.transport.control.records import read_gates
+from facestream.transport.control.records import read_feed_records
 from facestream.transport.control.runs import lines_waiting
 from facestream.transport.queues.backlog import backlogs, memory_bytes
 
@@ -26,7 +26,7 @@ class Headroom:
 
     def measure(self, has_files: bool) -> None:
         link, now = self._worker.link, self._worker.clock.now()
-        gates = read_gates(link, self._worker.layout.shards).values() if has_files else ()
+        gates = read_feed_records(link, self._worker.layout.shards).values() if has_files else ()
         self.has_live = any(gate.live and gate.is_attended(now) for gate in gates)
         limits = [limit or float("inf") for _, limit in memory_bytes(link)]
         self._server_bytes = _SERVER_SHARE * min(limits, default=float("inf")) * max(1, len(limits))

@@ -3,12 +3,12 @@
 from facestream.config import Camera
 from facestream.runtime.feed.buffer import Capture, Still
 from facestream.stages.messages import Frame
-from facestream.transport.control.records import Gate
+from facestream.transport.control.records import FeedRecord
 from facestream.transport.queues.parcels import SILENT_SECONDS, Ended
 
 
 class Numbering:
-    def __init__(self, name: str, camera: Camera, gate: Gate) -> None:
+    def __init__(self, name: str, camera: Camera, gate: FeedRecord) -> None:
         self._name, self._camera, self._gate = name, camera, gate
         self._offset_seconds: float | None = None
 

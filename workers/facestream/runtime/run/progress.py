@@ -5,7 +5,7 @@ import time
 
 from facestream.runtime.run.collector import Collector
 from facestream.runtime.worker import Worker
-from facestream.transport.control.records import read_gates, read_tallies
+from facestream.transport.control.records import read_arbitrate_records, read_feed_records
 
 log = logging.getLogger(__name__)
 
@@ -51,10 +51,10 @@ class Progress:
         link, shards, now = self._worker.link, self._worker.layout.shards, self._worker.clock.now()
         gates = {
             name: gate
-            for name, gate in read_gates(link, shards).items()
+            for name, gate in read_feed_records(link, shards).items()
             if gate.live and gate.is_attended(now)
         }
-        tallies = [tally for name, tally in read_tallies(link, shards).items() if name in gates]
+        tallies = [tally for name, tally in read_arbitrate_records(link, shards).items() if name in gates]
         up = sum(gate.phase == "up" for gate in gates.values())
         drops = [gate.dropped for gate in gates.values()] + [tally.dropped for tally in tallies]
         dropped = sum(sum(counts.values()) for counts in drops)

@@ -8,7 +8,7 @@ from facestream.runtime.stage.settlement import Canvases, Settlement
 from facestream.runtime.worker import Worker
 from facestream.stages.messages import Verdicts
 from facestream.transport.connection.keys import MESSAGE_VERSION
-from facestream.transport.control.records import Gate, pack
+from facestream.transport.control.records import FeedRecord, pack
 from facestream.transport.queues import ledgers
 from facestream.transport.queues.backlog import is_drained
 from facestream.transport.queues.dead import MAX_ATTEMPTS
@@ -63,7 +63,7 @@ class Arbiter(PartitionStep):
             for shard in {layout.shard(partition) for partition in self._ledgers}:
                 relay(worker.link, shard)
 
-    def _tend_camera(self, partition: int, camera: str, gate: Gate, now: float) -> None:
+    def _tend_camera(self, partition: int, camera: str, gate: FeedRecord, now: float) -> None:
         link, layout = self.worker.link, self.worker.layout
         ledger = self._ledgers[partition].get(camera) or Ledger()
         owed = gate.next > ledger.order.next or gate.ends > ledger.tally.ends
@@ -105,7 +105,7 @@ class Arbiter(PartitionStep):
         camera = settlement.camera
         self.queue.save(self.worker.layout.partition(camera), camera, pack(settlement.ledger))
 
-    def _forget(self, partition: int, camera: str, gate: Gate) -> None:
+    def _forget(self, partition: int, camera: str, gate: FeedRecord) -> None:
         ledgers.forget(self.queue.partition_unit(partition), camera, gate)
         self.queue.save(partition, camera, None)
         self._ledgers[partition].pop(camera, None)
@@ -119,13 +119,13 @@ class Arbiter(PartitionStep):
             self._ledgers[partition] = {camera: unpack_ledger(packed) for camera, packed in saved.items()}
 
 
-def _is_silent(gate: Gate, quiet_seconds: float, now: float) -> bool:
+def _is_silent(gate: FeedRecord, quiet_seconds: float, now: float) -> bool:
     """A feeder reports its camera's silence. This is for one that is gone, or whose word is held up."""
     if not gate.live:
         return now - gate.touched_at > ABANDONED_SECONDS
     return quiet_seconds > SILENT_SECONDS and not (gate.is_attended(now) and gate.open)
 
 
-def _last_end(camera: str, gate: Gate, now: float) -> Parcel:
-    ticket = Ticket(MESSAGE_VERSION, camera, gate.next, gate.profile, "", now, None)
+def _last_end(camera: str, gate: FeedRecord, now: float) -> Parcel:
+    ticket = Ticket(MESSAGE_VERSION, camera, gate.next, gate.settings, "", now, None)
     return Parcel(ticket, Ended(gate.ends, gate.end_reason, gate.detail if gate.phase == "failed" else ""))

@@ -5,14 +5,14 @@ from msgspec import Struct, field
 
 from facestream.stages.arbitrate import CameraState
 from facestream.stages.order import Order
-from facestream.transport.control.records import Tally
+from facestream.transport.control.records import ArbitrateRecord
 from facestream.transport.queues.parcels import Dropped, Parcel
 
 
 class Ledger(Struct, array_like=True):
     order: Order[Parcel] = field(default_factory=Order)
     state: CameraState = field(default_factory=CameraState)
-    tally: Tally = field(default_factory=Tally)
+    tally: ArbitrateRecord = field(default_factory=ArbitrateRecord)
     heard_at: float = 0.0
     dropped_since_end: int = 0
 

@@ -16,7 +16,7 @@ from facestream.runtime.worker import BATCH_SECONDS, Worker
 from facestream.transport.connection.entries import Entry
 from facestream.transport.connection.link import TROUBLE
 from facestream.transport.control.leases import Leases, balance
-from facestream.transport.control.records import Gate, read_gates
+from facestream.transport.control.records import FeedRecord, read_feed_records
 from facestream.transport.queues.commit import Unit
 from facestream.transport.queues.dead import MAX_ATTEMPTS, bury
 from facestream.transport.queues.group_queue import GroupQueue
@@ -141,13 +141,13 @@ class PartitionStep(Step):
     def on_load(self, partition: int, saved: Mapping[str, bytes] | None) -> None:
         """A partition has been taken, with this state for each camera; or, with None, let go."""
 
-    def share_partitions(self) -> dict[str, Gate]:
+    def share_partitions(self) -> dict[str, FeedRecord]:
         """Hold an even share of the live cameras, and of the other partitions. Returns the held cameras.
 
         Files carry no weight, so that starting one never moves another away from its background picture.
         """
         worker, layout = self.worker, self.worker.layout
-        gates, before = read_gates(worker.link, layout.shards), self._leases.read()
+        gates, before = read_feed_records(worker.link, layout.shards), self._leases.read()
         live = Counter(
             str(layout.partition(name)) for name, gate in gates.items() if gate.live and not gate.is_over
         )

@@ -13,7 +13,7 @@ from facestream.detector.model import Model
 from facestream.detector.settings import Method
 from facestream.transport.connection.keys import Shard
 from facestream.transport.connection.link import Link
-from facestream.transport.control.records import Profile, read_blob, read_profile
+from facestream.transport.control.records import CameraSettings, read_blob, read_camera_settings
 from facestream.transport.queues.pixels import Expired
 
 _PROFILES_KEPT = 4096
@@ -21,7 +21,7 @@ _CASCADES_KEPT = 4
 
 
 class Setup:
-    def __init__(self, profile: Profile) -> None:
+    def __init__(self, profile: CameraSettings) -> None:
         self.profile = profile
         self.camera = Camera.model_validate_json(profile.camera)
 
@@ -51,7 +51,7 @@ class Profiles:
         return self._cascades[key][0]
 
     def _setup(self, shard: Shard, digest: str) -> Setup:
-        if (profile := read_profile(self._link, shard, digest)) is None:
+        if (profile := read_camera_settings(self._link, shard, digest)) is None:
             raise Expired
         return Setup(profile)
 

@@ -13,7 +13,7 @@ from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 
 DEFAULT_PARTITIONS = 16
 #: Raised whenever workers of two releases could misread each other's messages or state.
-MESSAGE_VERSION = 2
+MESSAGE_VERSION = 3
 
 STAGES = ("feed", "difference", "scan", "verify", "arbitrate")
 #: These keep state for each camera, so each partition has one reader. Replicas of the others share a queue.
@@ -49,6 +49,10 @@ class Keys:
     @property
     def events(self) -> str:
         return self.named("events")
+
+    @property
+    def faces(self) -> str:
+        return self.named("faces")
 
     @property
     def dead(self) -> str:

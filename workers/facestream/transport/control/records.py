@@ -16,13 +16,14 @@ UNATTENDED_SECONDS = 3.5
 pack = msgspec.msgpack.encode
 
 
-class Gate(Struct, array_like=True):
+class FeedRecord(Struct, array_like=True):
     """Feed's record of a camera. Frames enter only with a swap of it, so only one feeder's do."""
 
     job: str = ""  # feeders with the same job take over from each other
     owner: str = ""
     live: bool = True
-    profile: str = ""  # the digest of the camera's settings
+    listed: bool = False  # it is one of the published settings' cameras
+    settings: str = ""  # the digest of the camera's settings
     phase: Phase = "starting"
     detail: str = ""  # why it is down, or has failed
     next: int = 0  # the sequence number of the next frame; unlike `number`, it runs on across epochs
@@ -39,6 +40,7 @@ class Gate(Struct, array_like=True):
     touched_at: float = 0.0
     received_fps: float = 0.0
     finished_fps: float = 0.0
+    dropped_fps: float = 0.0  # at any stage
 
     @property
     def received(self) -> int:
@@ -52,18 +54,20 @@ class Gate(Struct, array_like=True):
         return not self.is_over and now - self.touched_at < UNATTENDED_SECONDS
 
 
-class Tally(Struct, array_like=True):
+class ArbitrateRecord(Struct, array_like=True):
     """Arbitrate's record of a camera, committed with its results."""
 
     settled: int = 0  # every frame below this sequence number has had its result or its drop
     finished: int = 0
     dropped: dict[str, int] = field(default_factory=dict)  # by "stage reason"
     ends: int = 0
+    faces: int = 0  # tracks between their `face_entered` and `face_left`
+    zones: dict[str, int] = field(default_factory=dict)  # the same for each zone
     age_seconds: float = 0.0  # of the last frame, when it was settled
     needs_whole: bool = False  # the feeder sends only changes, and arbitrate has no picture to apply them to
 
 
-class Profile(Struct, frozen=True):
+class CameraSettings(Struct, frozen=True):
     """All that the stages need to know of a camera."""
 
     camera: str  # as JSON, without its source
@@ -73,16 +77,16 @@ class Profile(Struct, frozen=True):
     run: str  # the `facestream run` that waits for the results, if any
 
 
-unpack_gate = msgspec.msgpack.Decoder(Gate).decode
-unpack_tally = msgspec.msgpack.Decoder(Tally).decode
+unpack_gate = msgspec.msgpack.Decoder(FeedRecord).decode
+unpack_tally = msgspec.msgpack.Decoder(ArbitrateRecord).decode
 
 
-def read_gates(link: Link, shards: list[Shard]) -> dict[str, Gate]:
+def read_feed_records(link: Link, shards: list[Shard]) -> dict[str, FeedRecord]:
     hashes = link.gather([("HGETALL", shard.gates) for shard in shards])
     return {name.decode(): unpack_gate(gate) for flat in hashes for name, gate in pairs(flat).items()}
 
 
-def read_tallies(link: Link, shards: list[Shard]) -> dict[str, Tally]:
+def read_arbitrate_records(link: Link, shards: list[Shard]) -> dict[str, ArbitrateRecord]:
     hashes = link.gather([("HGETALL", shard.tallies) for shard in shards])
     return {name.decode(): unpack_tally(tally) for flat in hashes for name, tally in pairs(flat).items()}
 
@@ -92,6 +96,6 @@ def read_blob(link: Link, shard: Shard, digest: str) -> bytes | None:
     return blob
 
 
-def read_profile(link: Link, shard: Shard, digest: str) -> Profile | None:
+def read_camera_settings(link: Link, shard: Shard, digest: str) -> CameraSettings | None:
     blob = read_blob(link, shard, digest)
-    return msgspec.msgpack.decode(blob, type=Profile) if blob else None
+    return msgspec.msgpack.decode(blob, type=CameraSettings) if blob else None

@@ -18,7 +18,7 @@ from facestream.config import Camera, Config
 from facestream.errors import RedisError, SettingError
 from facestream.transport.connection.link import Link
 from facestream.transport.control.members import SETTINGS_SECONDS
-from facestream.transport.control.records import Profile, pack
+from facestream.transport.control.records import CameraSettings, pack
 from facestream.transport.control.summary import Summary
 
 
@@ -68,7 +68,7 @@ class Settings(Struct, frozen=True, dict=True):
     def profile(self, camera: Camera, run: str) -> dict[str, bytes]:
         """The blobs of a camera's profile, by digest; the profile itself is the first."""
         profile = pack(
-            Profile(
+            CameraSettings(
                 camera.model_dump_json(exclude={"source", "background"}),
                 self.config.detector.model_dump_json(exclude={"model"}),
                 next(iter(self._model_blob), None),

@@ -16,11 +16,11 @@ from facestream.transport.control.members import (
     read_heartbeats,
 )
 from facestream.transport.control.records import (
-    Gate,
-    Tally,
-    read_gates,
-    read_profile,
-    read_tallies,
+    ArbitrateRecord,
+    FeedRecord,
+    read_arbitrate_records,
+    read_camera_settings,
+    read_feed_records,
 )
 from facestream.transport.control.summary import read_summary
 from facestream.transport.queues.backlog import backlogs, memory_bytes
@@ -183,23 +183,25 @@ def _cameras(
     link: Link, layout: Layout, listed: Sequence[str], now: float, areas: dict[str, Areas]
 ) -> list[CameraStatus]:
     # Tallies first: a frame is then never seen to finish before it is seen to enter.
-    tallies = read_tallies(link, layout.shards)
-    gates = {name: gate for name, gate in read_gates(link, layout.shards).items() if gate.phase != "removed"}
+    tallies = read_arbitrate_records(link, layout.shards)
+    gates = {
+        name: gate for name, gate in read_feed_records(link, layout.shards).items() if gate.phase != "removed"
+    }
     for name in listed:
-        gates.setdefault(name, Gate())
-    users = {gate.profile: name for name, gate in gates.items() if gate.profile}
+        gates.setdefault(name, FeedRecord())
+    users = {gate.settings: name for name, gate in gates.items() if gate.settings}
     for digest in areas.keys() - users.keys():
         del areas[digest]
     for digest in users.keys() - areas.keys():
-        if profile := read_profile(link, layout.shard(layout.partition(users[digest])), digest):
+        if profile := read_camera_settings(link, layout.shard(layout.partition(users[digest])), digest):
             areas[digest] = msgspec.json.decode(profile.camera, type=Areas)
     return [
-        _camera(name, gate, tallies.get(name, Tally()), areas.get(gate.profile) or Areas(), now)
+        _camera(name, gate, tallies.get(name, ArbitrateRecord()), areas.get(gate.settings) or Areas(), now)
         for name, gate in sorted(gates.items())
     ]
 
 
-def _camera(name: str, gate: Gate, tally: Tally, areas: Areas, now: float) -> CameraStatus:
+def _camera(name: str, gate: FeedRecord, tally: ArbitrateRecord, areas: Areas, now: float) -> CameraStatus:
     counts = {f"feed {reason}": frames for reason, frames in gate.dropped.items()} | tally.dropped
     drops = [Drops(*cause.partition(" ")[::2], frames) for cause, frames in sorted(counts.items())]
     attended = gate.is_attended(now)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from facestream.transport.connection.keys import Shard
 from facestream.transport.connection.link import Command, Link
-from facestream.transport.control.records import Gate, Tally, pack, unpack_gate, unpack_tally
+from facestream.transport.control.records import ArbitrateRecord, FeedRecord, pack, unpack_gate, unpack_tally
 from facestream.transport.queues.commit import ABSENT, Unit
 from facestream.transport.queues.parcels import PIXEL_LIFETIMES, Body, Ticket, forward
 
@@ -25,8 +25,8 @@ class Entrance:
         self._stored, tally = link.batch(
             shard.key, [("HGET", key, camera) for key in (shard.gates, shard.tallies)]
         )
-        self.gate = unpack_gate(self._stored) if self._stored else Gate()
-        self.tally = unpack_tally(tally) if tally else Tally()
+        self.gate = unpack_gate(self._stored) if self._stored else FeedRecord()
+        self.tally = unpack_tally(tally) if tally else ArbitrateRecord()
         #: The inbox's last entry whose frame, or drop, is known to be committed.
         self.position = self._sealed_position = self.gate.position
         #: Sealed, and not yet known to be applied.
@@ -74,7 +74,7 @@ class Entrance:
         self._stored, self.position, self.pending = self._sealed, self._sealed_position, None
 
 
-def watch_tallies(link: Link, cameras: Iterable[tuple[Shard, str]]) -> dict[str, Tally]:
+def watch_tallies(link: Link, cameras: Iterable[tuple[Shard, str]]) -> dict[str, ArbitrateRecord]:
     names = defaultdict(list)
     for shard, camera in cameras:
         names[shard].append(camera)

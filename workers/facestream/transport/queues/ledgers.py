@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from facestream.transport.connection.keys import Shard
 from facestream.transport.connection.link import Link
-from facestream.transport.control.records import Gate, Tally, pack
+from facestream.transport.control.records import ArbitrateRecord, FeedRecord, pack
 from facestream.transport.queues.commit import Unit
 from facestream.transport.queues.parcels import Ticket
 
 
-def save_tally(unit: Unit, camera: str, tally: Tally) -> None:
+def save_tally(unit: Unit, camera: str, tally: ArbitrateRecord) -> None:
     unit.do("HSET", unit.shard.tallies, camera, pack(tally))
 
 
@@ -25,7 +25,7 @@ def read_colour(link: Link, shard: Shard, ticket: Ticket) -> bytes | None:
     return jpeg
 
 
-def forget(unit: Unit, camera: str, gate: Gate) -> None:
+def forget(unit: Unit, camera: str, gate: FeedRecord) -> None:
     """Remove a camera's records, unless a feeder has come back to it. The unit must hold nothing else."""
     unit.guard(pack(gate), "HGET", unit.shard.gates, camera)
     unit.do("HDEL", unit.shard.gates, camera)
