@@ -1,16 +1,19 @@
 """Options that several commands share, and what follows from them."""
 
+import contextlib
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from facestream.errors import SettingError
+from facestream.errors import RedisError, SettingError
 
 if TYPE_CHECKING:
     from facestream.config import Camera, Config
+    from facestream.config.pipeline import Redis
 
+DEFAULT_CONFIG = Path("pipeline.yaml")
 MAX_REPLICAS = 256
 #: The exit status after a signal has cut files short.
 INTERRUPTED = 130
@@ -62,11 +65,11 @@ SiteOption = Annotated[
 ]
 
 
-def key_prefix(prefix: str | None, config: "Config | None") -> str:
+def key_prefix(prefix: str | None, section: "Redis | None") -> str:
     from facestream.names import DEFAULT_PREFIX
 
     if prefix is None:
-        return config.redis.prefix if config else DEFAULT_PREFIX
+        return section.prefix if section else DEFAULT_PREFIX
     from facestream.config import validated
     from facestream.config.pipeline import Redis
 
@@ -74,14 +77,24 @@ def key_prefix(prefix: str | None, config: "Config | None") -> str:
 
 
 def address(redis: str | None, prefix: str | None, config: "Config | Path | None") -> tuple[str, str]:
-    """The pipeline's URL and key prefix: from the options, the configuration, or a `run` on this host."""
+    """The pipeline's URL and key prefix, found as `run` finds them; else those of a `run` on this host."""
     from facestream.runtime.run.private_server import find_url
 
+    if config is None and not (redis and prefix) and DEFAULT_CONFIG.is_file():
+        try:
+            return address(redis, prefix, DEFAULT_CONFIG)
+        except SettingError:
+            # The file may be in the middle of an edit, and nobody asked for it.
+            with contextlib.suppress(RedisError):
+                return redis or find_url(), key_prefix(prefix, None)
+            raise
     if isinstance(config, Path):
-        from facestream.config import load
+        from facestream.config.file import load_redis
 
-        config = load(config)
-    return redis or (config and config.redis.url) or find_url(), key_prefix(prefix, config)
+        section: Redis | None = load_redis(config)
+    else:
+        section = config.redis if config else None
+    return redis or (section and section.url) or find_url(), key_prefix(prefix, section)
 
 
 def parse_replicas(words: list[str]) -> dict[str, int]:

@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_DEFAULT_CONFIG = Path("pipeline.yaml")
-
 
 def run(
     sources: Annotated[
@@ -44,6 +42,8 @@ def run(
     loop: Annotated[
         bool, typer.Option("--loop", help="Play files as live cameras: paced, and for ever.")
     ] = False,
+    start: detection.Start = None,
+    start_pattern: detection.StartPattern = None,
     site: options.SiteOption = "",
     web: options.WebOption = None,
     log_json: options.LogJsonOption = False,
@@ -60,17 +60,18 @@ def run(
 
     logs.configure("run", log_json)
     counts = options.parse_replicas([replicas])
-    if config is None and not sources and _DEFAULT_CONFIG.exists():
-        config = _DEFAULT_CONFIG
+    if config is None and not sources and options.DEFAULT_CONFIG.exists():
+        config = options.DEFAULT_CONFIG
     file = ConfigFile(config) if config else None
     settings = file.config if file else Config()
     given = {"min_face": min_face, "threshold": threshold, "model": model, "scan": scan, "loop": loop or None}
+    given |= {"start": start, "start_pattern": start_pattern}
     if sources:
         settings = detection.settings_from(config, None, given | {"site": site or None}).with_sources(sources)
     elif named := [f"--{key.replace('_', '-')}" for key, value in given.items() if value is not None]:
         raise SettingError(f"{named[0]} applies to SOURCEs; for configured cameras, set it in the file")
     settings, failed = _without_missing_files(settings, bool(sources))
-    url, prefix = redis or settings.redis.url, options.key_prefix(prefix, settings)
+    url, prefix = redis or settings.redis.url, options.key_prefix(prefix, settings.redis)
 
     with contextlib.ExitStack() as stack:
         server = None
@@ -105,7 +106,7 @@ def run(
         log.info("%s frames in %.1f s", f"{frames:,}", time.monotonic() - started)
     if failed or any(collector.ended.values()):
         raise typer.Exit(SourceError.exit_code)
-    if not supervisor.is_live and len(collector.ended) < len(supervisor.files):
+    if not supervisor.is_live and not collector.is_done:
         raise typer.Exit(options.INTERRUPTED)
 
 

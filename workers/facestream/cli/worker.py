@@ -26,6 +26,7 @@ def worker(
     from facestream.config.section import suggestion
     from facestream.runtime import service
     from facestream.runtime.monitoring import logs
+    from facestream.runtime.publisher import Publisher
     from facestream.runtime.worker import Worker, new_id
     from facestream.transport.connection.keys import STAGES
     from facestream.transport.connection.link import Link
@@ -39,9 +40,8 @@ def worker(
     if supervised:
         return service.serve_supervised(link)
     member = Member(stage, new_id(), site if stage == "feed" else "")
-    with Worker(link, member, file=file, metrics_address=metrics) as process:
-        if file:
-            process.publish(file.config)
+    publisher = Publisher(link, member, file.config, file) if file else None
+    with Worker(link, member, file=file, publisher=publisher, metrics_address=metrics) as process:
         serve = service.load(stage)
         if process.join(wait=True):
             serve(process)

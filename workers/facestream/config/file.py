@@ -1,7 +1,7 @@
 """Reading `pipeline.yaml`, and noticing when it changes."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, get_args
@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 
 from facestream.config.camera import Camera, accept_source, check_url, source_kind
 from facestream.config.document import MAX_BYTES, Document, Place
-from facestream.config.pipeline import Config
+from facestream.config.pipeline import Config, Redis
 from facestream.config.secrets import VARIABLE, conceal, conceal_url, expand, expand_url
 from facestream.config.section import explain, suggestion
 from facestream.config.sinks import SINK_SCHEMES, Sink
@@ -30,7 +30,18 @@ def load(path: Path | str, *, local: bool = False) -> Config:
 
     `local` also requires the variables and files that the settings name to exist on this host.
     """
-    return _Reader(Path(path), _content(Path(path)), local).config()
+    reader = _Reader(Path(path), _content(Path(path)), local)
+    config = reader.config()
+    os.environ.update(reader.secrets)
+    return config
+
+
+def load_redis(path: Path) -> Redis:
+    """Only where the pipeline is, so that a mistake elsewhere in the file does not stop `status`."""
+    reader = _Reader(path, _content(path))
+    if isinstance(data := reader.document.data, dict):
+        reader.document.data = {"redis": data.get("redis")}
+    return reader.config().redis
 
 
 class ConfigFile:
@@ -38,22 +49,44 @@ class ConfigFile:
 
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path)
-        self._seen = self._read = _content(self.path)
-        self.config = _Reader(self.path, self._read).config()
+        #: The file as it is now has been refused, and `config` is an earlier one.
+        self.is_refused = False
+        self._seen = self._read = _content(self.path), _modified(self.path)
+        self._take(self._read[0], lambda _: None)
 
-    def poll(self) -> bool:
-        """Take an edit, and say whether the settings changed. A bad edit raises once, and changes nothing."""
+    def poll(self, accept: Callable[[Config], None] = lambda _: None) -> bool:
+        """Take an edit, and say whether there was one.
+
+        An edit that is wrong, or on which `accept` raises, changes nothing, and raises once each time that
+        it is saved.
+        """
         try:
-            content = _content(self.path)
+            now = _content(self.path), _modified(self.path)
         except SettingError:
-            content = b""
+            now = b"", 0
         # An editor may be halfway through saving, so an edit counts when two polls in a row see it.
-        settled, self._seen = content == self._seen, content
-        if not settled or content == self._read:
+        settled, self._seen = now == self._seen, now
+        if not settled or (now == self._read if self.is_refused else now[0] == self._read[0]):
             return False
-        self._read = content
-        before, self.config = self.config, _Reader(self.path, content or _content(self.path)).config()
-        return self.config != before
+        self._read, self.is_refused = now, True
+        self._take(now[0] or _content(self.path), accept)
+        self.is_refused = False
+        return True
+
+    def _take(self, content: bytes, accept: Callable[[Config], None]) -> None:
+        reader = _Reader(self.path, content)
+        accept(config := reader.config())
+        os.environ.update(reader.secrets)
+        #: The passwords that are typed in the file, by the variables that stand for them in `config`.
+        self.secrets = reader.secrets
+        self.config = config
+
+
+def _modified(path: Path) -> int:
+    try:
+        return path.stat().st_mtime_ns
+    except OSError:
+        return 0
 
 
 def _content(path: Path) -> bytes:
@@ -89,7 +122,6 @@ class _Reader:
             for name, own in config.cameras.items()
         }
         snapshots = config.snapshots.model_copy(update={"folder": self.folder / config.snapshots.folder})
-        os.environ.update(self.secrets)
         return config.model_copy(update={"cameras": cameras, "snapshots": snapshots})
 
     @contextmanager

@@ -2,15 +2,19 @@
 
 import contextlib
 import importlib
+import os
 import resource
+import threading
 from collections.abc import Callable
 
-from facestream.config import ConfigFile
-from facestream.errors import SettingError
-from facestream.runtime.orders import on_dismissal, read_orders
+from facestream.runtime.channel import ChildEnd, Message, Retire, Start, Stopping, Update
 from facestream.runtime.worker import Worker
 from facestream.transport.connection.link import Link
 from facestream.transport.control.settings import Settings
+
+#: A service manager signals a whole run at once. A child gives its supervisor this long to say so, since the
+#: last events come out only if the stages stop in their order.
+_SIGNAL_GRACE_SECONDS = 2.0
 
 
 def load(stage: str, own: Settings | None = None) -> Callable[[Worker], None]:
@@ -37,21 +41,40 @@ def load(stage: str, own: Settings | None = None) -> Callable[[Worker], None]:
 
 
 def serve_supervised(link: Link) -> None:
-    orders, file = read_orders(), None
-    if orders.config_path:
-        # If the file is bad just now, the supervisor has said so, and has passed the passwords on.
-        with contextlib.suppress(SettingError):
-            file = ConfigFile(orders.config_path)
-    with Worker(link, orders.member, file=file) as worker:
+    channel = ChildEnd()
+    messages = channel.messages()
+    start, update = next(messages, None), next(messages, None)
+    if not (isinstance(start, Start) and isinstance(update, Update)):
+        return  # the supervisor has gone already
+    with Worker(link, start.member) as worker:
+        run_is_stopping = threading.Event()
 
-        def dismiss() -> None:
+        def obey(message: Message) -> None:
+            match message:
+                case Update(own, secrets):
+                    os.environ.update(secrets)
+                    worker.own = own
+                case Retire():
+                    worker.stop()
+                case Stopping():
+                    run_is_stopping.set()
+
+        def listen() -> None:
+            for message in messages:
+                obey(message)
             worker.is_last = True
             worker.stop()
 
-        worker.own = orders.own
-        on_dismissal(dismiss)
-        serve = load(orders.member.stage, orders.own)
-        if worker.join(wait=True, partitions=orders.partitions, check_server=False):
+        def on_signal() -> None:
+            if not run_is_stopping.wait(_SIGNAL_GRACE_SECONDS):
+                worker.stop()
+
+        obey(update)
+        worker.on_signal = on_signal
+        threading.Thread(target=listen, name="channel", daemon=True).start()
+        serve = load(start.member.stage, worker.own)
+        channel.say_started()
+        if worker.join(wait=True, partitions=start.partitions, check_server=False):
             serve(worker)
 
 

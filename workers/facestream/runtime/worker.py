@@ -19,12 +19,13 @@ from facestream.listening import split_address
 from facestream.runtime.monitoring.endpoints import Endpoints
 from facestream.runtime.monitoring.heartbeat import RecentLoad
 from facestream.runtime.monitoring.metrics import Metrics
+from facestream.runtime.publisher import Publisher
 from facestream.transport.connection.link import REFUSALS, TROUBLE, Link
 from facestream.transport.connection.reader import Bell
 from facestream.transport.connection.server import require_fit
 from facestream.transport.control import members, settings
 from facestream.transport.control.leases import Leases, balance
-from facestream.transport.control.members import Member, ProblemKind, SinkStatus
+from facestream.transport.control.members import Heartbeat, Member, ProblemKind, SinkStatus
 from facestream.transport.control.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -42,7 +43,7 @@ def new_id() -> str:
 
 
 class Worker:
-    """`file` is watched for edits, if only for the passwords that are typed in it."""
+    """`file` is watched for edits: by `publisher`, or else for the passwords that are typed in it."""
 
     def __init__(
         self,
@@ -50,6 +51,7 @@ class Worker:
         member: Member,
         *,
         file: ConfigFile | None = None,
+        publisher: Publisher | None = None,
         metrics_address: str | None = None,
     ) -> None:
         self.link, self.member = link, member
@@ -67,12 +69,12 @@ class Worker:
         if member.stage != "run":
             self._endpoints = Endpoints(self.all_metrics, *split_address(metrics_address or "0"))
         self._load = RecentLoad(member, self.metrics, self._endpoints.address if self._endpoints else None)
-        self._file = file
-        self._publishes: Callable[[Config], Config] | None = None
+        self._file, self._publisher = file, publisher
+        #: What a signal to stop does.
+        self.on_signal: Callable[[], None] = self.stop
         self.settings = self._defaults = Settings.of(Config())
         #: A feeder's cameras that are not the pipeline's: its command's sources. An edit may replace them.
         self.own: Settings | None = None
-        self._unpublished = False
         self._leases = Leases(link, member.stage)
         self._beaten = threading.Event()
         self._failure: FacestreamError | None = None
@@ -85,16 +87,12 @@ class Worker:
     def config(self) -> Config:
         return self.settings.config
 
-    def publish(self, config: Config, edit: Callable[[Config], Config] = lambda config: config) -> None:
-        """From the next heartbeat, the pipeline's settings are `edit` of these, and of the file's edits."""
-        self.settings, self._publishes, self._unpublished = Settings.of(edit(config)), edit, True
-
     def join(self, *, wait: bool, partitions: int | None = None, check_server: bool = True) -> bool:
         """Become one of the pipeline's workers. False if it was stopped while it waited for Redis."""
         for number in signal.SIGTERM, signal.SIGINT, signal.SIGHUP:
             if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # respect nohup
                 # A handler may interrupt the holder of a lock that `stop` needs, such as an earlier handler.
-                signal.signal(number, lambda *_: _thread.start_new_thread(self.stop, ()))
+                signal.signal(number, lambda *_: _thread.start_new_thread(self.on_signal, ()))
         threading.excepthook = self._on_thread_failure
         own = self._file.config if self._file else None
         while not self.stopping.is_set():
@@ -181,14 +179,15 @@ class Worker:
                 self.link.recover()
 
     def _beat(self) -> None:
-        # Copies, since other threads change them.
-        health = {"problems": self.problems.copy(), "sinks": list(self.sinks.copy().values())}
-        beat = members.beat(self.link, self.layout, self.clock, replace(self._load.heartbeat(), **health))
+        beat = members.beat(self.link, self.layout, self.clock, self._heartbeat())
         current = self.settings
+        if self._publisher and (published := self._publisher.publish()):
+            self.settings = published
+            # At once, so that a second pipeline that is starting now learns of this one's file.
+            members.beat(self.link, self.layout, self.clock, self._heartbeat())
         # Whoever knows the settings restores them after Redis has lost its data.
-        if self._unpublished or (beat.settings is None and current is not self._defaults):
+        elif beat.settings is None and current is not self._defaults:
             settings.publish(self.link, current)
-            self._unpublished = self.settings is not current
         elif beat.settings not in (None, current.digest) and (fetched := settings.fetch(self.link)):
             _ = fetched.config  # raises now if this release cannot read them
             self.settings = fetched
@@ -201,14 +200,23 @@ class Worker:
         self._beaten.set()
         self.bell.ring()
 
+    def _heartbeat(self) -> Heartbeat:
+        problems, publisher = self.problems.copy(), self._publisher  # other threads change them
+        if publisher and publisher.problem:
+            problems["edit_refused"] = publisher.problem
+        return replace(
+            self._load.heartbeat(),
+            problems=problems,
+            sinks=list(self.sinks.copy().values()),
+            file_digest=publisher.file_digest if publisher else "",
+        )
+
     def _watch_file(self) -> None:
-        try:
-            if self._file and self._file.poll() and self._publishes:
-                self.publish(self._file.config, self._publishes)
-                log.info("%s: the new settings are in force", self._file.path)
-        except SettingError as error:
-            if self._publishes:
-                log.error("%s; the old settings stay", error)
+        if self._publisher:
+            self._publisher.poll()
+        elif self._file:
+            with contextlib.suppress(SettingError):  # whoever publishes the file says so
+                self._file.poll()
 
     def _complain(self, error: Exception) -> None:
         if self._endpoints:

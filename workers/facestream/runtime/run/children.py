@@ -1,4 +1,4 @@
-"""A supervisor's child processes."""
+"""A supervisor's child processes: as many of each stage as are wanted, restarted with back-off."""
 
 import contextlib
 import logging
@@ -11,62 +11,80 @@ import time
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from typing import IO
 
 from facestream.errors import FacestreamError
-from facestream.runtime.orders import Orders
+from facestream.runtime.channel import Message, ParentEnd, Retire, Start, Update
 from facestream.transport.control.members import Member
 
 log = logging.getLogger(__name__)
 
-#: A stage whose workers exit by themselves this often in a row, each soon after its start, will not recover.
-MAX_FALSE_STARTS = 5
-_FALSE_START_SECONDS = 5.0
+#: A stage whose workers fail to start this often in a row will not recover.
+MAX_FAILED_STARTS = 5
+#: A worker that lives this long has started well, and is replaced at once.
+_HEALTHY_SECONDS = 5.0
+_FIRST_DELAY_SECONDS = 0.25
+_MAX_DELAY_SECONDS = 2.0
 _STOP_SECONDS = 5.0
+_RETIRE_SECONDS = 30.0
+_NOT_INHERITED = ("FACESTREAM_CONFIG", "FACESTREAM_METRICS", "FACESTREAM_WEB_TOKEN")
 
 
 @dataclass
 class Child:
     member: Member
     process: subprocess.Popen[bytes]
+    channel: ParentEnd
     started_at: float
-    dismissed_at: float | None = None
+    retired_at: float | None = None
 
 
-class Crew:
-    """`orders` makes a new child's orders from its stage."""
+class Children:
+    """`greet` makes a new child's first two messages from its stage."""
 
     def __init__(
-        self, orders: Callable[[str], Orders], environment: Mapping[str, str], relay_logs: bool
+        self, greet: Callable[[str], tuple[Start, Update]], environment: Mapping[str, str], relay_logs: bool
     ) -> None:
         self.wanted: dict[str, int] = {}
-        self.children: list[Child] = []
-        self._orders, self._environment, self._relay_logs = orders, environment, relay_logs
-        self._false_starts: Counter[str] = Counter()
+        self.running: list[Child] = []
+        self._greet, self._environment, self._relay_logs = greet, environment, relay_logs
+        self._early_exits: Counter[str] = Counter()
+        self._failed_starts: Counter[str] = Counter()
+        self._not_before: dict[str, float] = {}
 
-    def tend(self) -> list[Member]:
+    def reconcile(self) -> list[Member]:
         """Start and stop children until there are as many as are wanted. Returns those that have exited."""
-        exited = [child for child in self.children if child.process.poll() is not None]
+        now = time.monotonic()
+        exited = [child for child in self.running if child.process.poll() is not None]
         for child in exited:
-            self._bury(child)
+            self.running.remove(child)
+            if not child.retired_at:
+                self._note_exit(child, now)
+            child.channel.close()
         for stage, count in self.wanted.items():
-            working = [
-                child for child in self.children if child.member.stage == stage and not child.dismissed_at
-            ]
+            working = [each for each in self.running if each.member.stage == stage and not each.retired_at]
             for child in working[count:]:
-                child.dismissed_at = time.monotonic()
-                child.process.terminate()
-            self.children += (self._start(stage) for _ in range(count - len(working)))
-        for child in self.children:
-            if child.dismissed_at and time.monotonic() - child.dismissed_at > 6 * _STOP_SECONDS:
+                child.retired_at = now
+                child.channel.send(Retire())
+            if now >= self._not_before.get(stage, 0):
+                self.running += (self._start(stage) for _ in range(count - len(working)))
+        for child in self.running:
+            if child.retired_at and now - child.retired_at > _RETIRE_SECONDS:
                 child.process.kill()
         return [child.member for child in exited]
 
-    def dismiss(self, stages: Collection[str]) -> None:
+    def tell(self, message: Callable[[str], Message]) -> None:
+        """Send each child the message for its stage."""
+        for child in self.running:
+            child.channel.send(message(child.member.stage))
+
+    def stop(self, stages: Collection[str]) -> None:
         """Stop these stages for good, and wait until they have."""
-        leaving = [child for child in self.children if child.member.stage in stages]
+        leaving = [child for child in self.running if child.member.stage in stages]
         for child in leaving:
-            self.children.remove(child)
-            _hang_up(child)
+            self.running.remove(child)
+            child.channel.close()
+            child.process.send_signal(signal.SIGCONT)
         deadline = time.monotonic() + _STOP_SECONDS
         for child in leaving:
             try:
@@ -76,51 +94,45 @@ class Crew:
                 child.process.wait()
 
     def _start(self, stage: str) -> Child:
-        orders = self._orders(stage)
+        start, update = self._greet(stage)
         inherited = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
-        # A session of its own keeps Ctrl-C for the supervisor, which stops the stages in their order.
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "facestream", "worker", stage, "--supervised"],
-            bufsize=0,
-            stdin=subprocess.PIPE,
-            stdout=None if stage == "sink" else 2,
-            stderr=subprocess.PIPE if self._relay_logs else None,
-            env=inherited | dict(self._environment),
-            start_new_session=True,
-        )
-        threading.Thread(target=_converse, args=(process, orders.packed()), daemon=True).start()
-        return Child(orders.member, process, time.monotonic())
+        channel = ParentEnd()
+        with channel.child_stdin:
+            # A session of its own keeps Ctrl-C for the supervisor, which stops the stages in their order.
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "facestream", "worker", stage, "--supervised"],
+                stdin=channel.child_stdin.fileno(),
+                stdout=None if stage == "sink" else 2,
+                stderr=subprocess.PIPE if self._relay_logs else None,
+                env=inherited | dict(self._environment),
+                start_new_session=True,
+            )
+        channel.send(start)
+        channel.send(update)
+        if process.stderr:
+            threading.Thread(target=_relay, args=(process.stderr,), name="log relay", daemon=True).start()
+        return Child(start.member, process, channel, time.monotonic())
 
-    def _bury(self, child: Child) -> None:
-        self.children.remove(child)
-        _hang_up(child)
-        if child.dismissed_at:
-            return
+    def _note_exit(self, child: Child, now: float) -> None:
         stage, code = child.member.stage, child.process.returncode
-        false_start = code > 0 and time.monotonic() - child.started_at < _FALSE_START_SECONDS
-        self._false_starts[stage] = self._false_starts[stage] + 1 if false_start else 0
-        if self._false_starts[stage] >= MAX_FALSE_STARTS * max(1, self.wanted[stage]):
-            raise FacestreamError(f"the {stage} workers keep exiting with status {code}")
         how = f"was killed ({signal.strsignal(-code)})" if code < 0 else f"exited with status {code}"
-        log.warning("a worker of %s %s; starting another", stage, how)
+        started = child.channel.child_has_started()
+        early = not started or now - child.started_at < _HEALTHY_SECONDS
+        # One that is killed at work may have met a frame that crashes it, and such a frame is soon set aside.
+        failed = not started or (early and code > 0)
+        self._early_exits[stage] = self._early_exits[stage] + 1 if early else 0
+        self._failed_starts[stage] = self._failed_starts[stage] + 1 if failed else 0
+        replicas = max(1, self.wanted[stage])
+        if self._failed_starts[stage] >= MAX_FAILED_STARTS * replicas:
+            raise FacestreamError(f"the {stage} workers keep failing as they start: the last one {how}")
+        repeats = (self._early_exits[stage] - 1) // replicas
+        delay = min(_FIRST_DELAY_SECONDS * 2 ** min(repeats - 1, 8), _MAX_DELAY_SECONDS) if repeats > 0 else 0
+        self._not_before[stage] = now + delay
+        log.warning("a worker of %s %s; starting another%s", stage, how, f" in {delay:g} s" if delay else "")
 
 
-_NOT_INHERITED = ("FACESTREAM_CONFIG", "FACESTREAM_METRICS", "FACESTREAM_WEB_TOKEN")
-
-
-def _converse(process: subprocess.Popen[bytes], orders: bytes) -> None:
-    assert process.stdin
-    with contextlib.suppress(OSError, ValueError):  # the child has died, or been dismissed
-        while orders:
-            orders = orders[process.stdin.write(orders) :]
-    if process.stderr:
-        # Through this process's own stream, a child's lines stay above the progress display.
-        with open(process.stderr.fileno(), errors="replace", closefd=False) as lines, process.stderr:
-            for line in lines:
-                sys.stderr.write(line)
-
-
-def _hang_up(child: Child) -> None:
-    assert child.process.stdin
-    child.process.stdin.close()
-    child.process.send_signal(signal.SIGCONT)
+def _relay(stream: IO[bytes]) -> None:
+    """Through this process's own stream, a child's lines stay above the progress display."""
+    with stream, contextlib.suppress(OSError):  # the terminal has gone
+        for line in stream:
+            sys.stderr.write(line.decode(errors="replace"))

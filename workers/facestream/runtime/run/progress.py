@@ -5,7 +5,7 @@ import time
 
 from facestream.runtime.run.collector import Collector
 from facestream.runtime.worker import Worker
-from facestream.transport.control.records import read_arbitrate_records, read_feed_records
+from facestream.transport.control.status import Areas, read_status
 
 log = logging.getLogger(__name__)
 
@@ -14,9 +14,10 @@ _LOG_SECONDS = 30.0
 
 
 class Progress:
-    def __init__(self, worker: Worker, collector: Collector, live: bool, on_terminal: bool) -> None:
-        self._worker, self._collector, self._live = worker, collector, live
+    def __init__(self, worker: Worker, collector: Collector, on_terminal: bool) -> None:
+        self._worker, self._collector = worker, collector
         self._shown_at, self._frames = time.monotonic(), 0
+        self._areas: dict[str, Areas] = {}
         self._display = None
         if on_terminal:
             from rich.console import Console
@@ -28,12 +29,12 @@ class Progress:
             )
             self._display.start(refresh=True)
 
-    def update(self) -> None:
+    def update(self, live: bool) -> None:
         seconds = time.monotonic() - self._shown_at
         if seconds < (_DRAW_SECONDS if self._display else _LOG_SECONDS):
             return
         self._shown_at += seconds
-        parts = [self._cameras()] if self._live else []
+        parts = [self._cameras()] if live else []
         if files := self._collector.frames:
             frames, done = sum(files.values()), len(self._collector.ended)
             rate, self._frames = (frames - self._frames) / seconds, frames
@@ -48,20 +49,10 @@ class Progress:
             self._display.stop()
 
     def _cameras(self) -> str:
-        link, shards, now = self._worker.link, self._worker.layout.shards, self._worker.clock.now()
-        gates = {
-            name: gate
-            for name, gate in read_feed_records(link, shards).items()
-            if gate.live and gate.is_attended(now)
-        }
-        tallies = [tally for name, tally in read_arbitrate_records(link, shards).items() if name in gates]
-        up = sum(gate.phase == "up" for gate in gates.values())
-        drops = [gate.dropped for gate in gates.values()] + [tally.dropped for tally in tallies]
-        dropped = sum(sum(counts.values()) for counts in drops)
-        rate, finished = (
-            sum(gate.finished_fps for gate in gates.values()),
-            sum(tally.finished for tally in tallies),
-        )
-        return (
-            f"{up} of {len(gates)} cameras up, {finished:,} frames, {rate:,.0f} a second, {dropped:,} dropped"
-        )
+        cameras = [
+            each for each in read_status(self._worker.link, self._areas).cameras if each.live and each.feeder
+        ]
+        up, rate = sum(each.state == "up" for each in cameras), sum(each.fps for each in cameras)
+        finished, dropped = sum(each.finished for each in cameras), sum(each.dropped for each in cameras)
+        frames = f"{finished:,} frames, {rate:,.0f} a second, {dropped:,} dropped"
+        return f"{up} of {len(cameras)} cameras up, {frames}"

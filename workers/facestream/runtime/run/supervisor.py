@@ -9,9 +9,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from facestream.config import Config, ConfigFile
-from facestream.runtime.orders import Orders
-from facestream.runtime.run.children import Crew
+from facestream.config import Camera, Config, ConfigFile
+from facestream.errors import SettingError
+from facestream.runtime.channel import Start, Stopping, Update
+from facestream.runtime.publisher import Publisher
+from facestream.runtime.run.children import Children
 from facestream.runtime.run.collector import Collector
 from facestream.runtime.run.private_server import PrivateServer
 from facestream.runtime.run.progress import Progress
@@ -22,13 +24,16 @@ from facestream.transport.connection.link import TROUBLE, Link
 from facestream.transport.control import members, runs
 from facestream.transport.control.members import Heartbeat, Member
 from facestream.transport.control.settings import Settings
+from facestream.transport.control.status import read_status
 from facestream.transport.queues.backlog import backlogs
 
 log = logging.getLogger(__name__)
 
 #: Time for a child to start, during which the supervisor holds its lease for it.
 _STARTING_SECONDS = 30
-_DRAIN_SECONDS = 2
+#: For the stages, and then for the sinks, after a signal. Docker kills what has not stopped after 10 s.
+_DRAIN_SECONDS = 4
+_LAPSE_SECONDS = 4
 _SINK_SECONDS = 30
 
 
@@ -49,25 +54,33 @@ class Run:
 class Supervisor:
     def __init__(self, run: Run, link: Link, server: PrivateServer | None) -> None:
         self._run, self._link, self._server = run, link, server
-        cameras = run.config.cameras
-        own = {name: camera for name, camera in cameras.items() if run.from_command_line or not camera.live}
-        self._own = Settings.of(run.config.model_copy(update={"cameras": own})) if own else None
-        self.files = [name for name, camera in cameras.items() if not camera.live]
-        #: A run of files alone ends with them.
-        self.is_live = len(self.files) < len(cameras) or not cameras
         self._id = new_id()
-        self.worker = Worker(link, Member("run", self._id, run=self._id), file=run.file)
+        self._follows_file = bool(run.file and not run.from_command_line)
+        self._config = run.config
+        self._own = self._own_settings(run.config)
+        #: The file's settings when they were last acted on.
+        self._followed = run.file.config if run.file else None
+        member = Member("run", self._id, run=self._id)
+        # Only a run of a file's cameras sets the settings of a pipeline that is running already.
+        publisher = Publisher(link, member, run.config, run.file, self._prepare, guest=not self._follows_file)
+        self.worker = Worker(link, member, file=run.file, publisher=publisher)
         try:
-            alone = not members.read_heartbeats(link)[1]
+            # What a run that was killed has left in Redis lapses within moments.
+            if not _wait(lambda: not publisher.conflict() and not self._clash(), _LAPSE_SECONDS):
+                raise SettingError(publisher.conflict() or self._clash() or "another run is starting")
+            #: Its feeders take a share of the pipeline's cameras, besides the run's own.
+            self._feeds_pipeline = not run.from_command_line or (self.is_live and publisher.is_alone())
         except TROUBLE as error:
             raise link.explain(error) from None
-        #: A guest joins a running pipeline, and leaves its settings alone.
-        self._is_guest = not alone and (run.from_command_line or not run.file)
-        if not self._is_guest:
-            self.worker.publish(run.config, self._published)
-        self._crew = Crew(self._orders, run.environment, relay_logs=run.on_terminal)
+        self._children = Children(self._greet, run.environment, relay_logs=run.on_terminal)
         self._configured: Mapping[str, int] = {}
-        self._reported: set[str] = set()
+        self._reported: set[tuple[str, str]] = set()
+
+    @property
+    def is_live(self) -> bool:
+        """Else the run has only files, and ends with them."""
+        cameras = self._config.cameras.values()
+        return not cameras or any(camera.live for camera in cameras)
 
     def serve(self, announce: Callable[[], None]) -> Collector:
         """Returns when the files are done, or on a signal. Calls `announce` once there is a frame to see."""
@@ -76,89 +89,125 @@ class Supervisor:
         with worker, contextlib.ExitStack() as stack:
             worker.join(wait=False, check_server=self._server is None)
             try:
-                collector = Collector(worker, self.files, self._run.output, self.is_live)
+                collector = self._collector()
                 stack.callback(self._stop, collector)
-                self._start()
+                self._start(collector)
             except TROUBLE as error:
                 raise self._link.explain(error) from None
             collector.start()
-            progress = Progress(worker, collector, self.is_live, self._run.on_terminal)
+            progress = Progress(worker, collector, self._run.on_terminal)
             stack.callback(progress.close)
             announced = False
-            while not worker.stopping.is_set() and (self.is_live or len(collector.ended) < len(self.files)):
+            while not worker.stopping.is_set() and (self.is_live or not collector.is_done):
                 if not announced and (self.is_live or any(collector.frames.values())):
                     announced = True
                     announce()
-                self._tend(collector, progress)
+                self._turn(collector, progress)
                 if select.select([worker.bell.ear], [], [], 1)[0]:
                     worker.bell.ear.recv(4096)
         return collector
 
-    def _published(self, config: Config) -> Config:
-        own = self._own.config.cameras if self._own else {}
-        cameras = (
-            {} if self._run.from_command_line else {n: c for n, c in config.cameras.items() if n not in own}
-        )
-        return config.model_copy(update={"cameras": cameras})
+    def _is_own(self, camera: Camera) -> bool:
+        """A run feeds its sources and its files itself. Any feeder may take the file's live cameras."""
+        return self._run.from_command_line or not camera.live
 
-    def _orders(self, stage: str) -> Orders:
-        feeds, shared = stage == "feed", self.is_live and not (self._is_guest and self._own)
-        member = Member(stage, new_id(), self._run.site if feeds else "", self._id, shared)
-        path = str(self._run.file.path) if self._run.file and stage in ("feed", "sink") else None
-        return Orders(member, len(self.worker.layout.partitions), path, self._own if feeds else None)
+    def _own_settings(self, config: Config) -> Settings | None:
+        own = {name: camera for name, camera in config.cameras.items() if self._is_own(camera)}
+        return Settings.of(config.model_copy(update={"cameras": own})) if own else None
 
-    def _start(self) -> None:
-        self._follow_config()
-        self._crew.wanted |= self._run.replicas
-        self._crew.tend()
+    def _prepare(self, config: Config) -> Settings:
+        """The settings to publish. Nothing changes if they are refused."""
+        shared = {name: camera for name, camera in config.cameras.items() if not self._is_own(camera)}
+        published = Settings.of(config.model_copy(update={"cameras": shared}))
+        if self._run.from_command_line:
+            self._config = config.model_copy(update={"cameras": self._run.config.cameras})
+        elif config is not self._config:
+            self._own, self._config = self._own_settings(config), config
+        return published
+
+    def _clash(self) -> str | None:
+        """The complaint, if another's results would be taken for those of a live source."""
+        if self._run.from_command_line and self._run.output and self.is_live and not self._server:
+            for camera in read_status(self._link).cameras:
+                if camera.feeder and (ours := self._config.cameras.get(camera.name)) and ours.live:
+                    return f"this Redis has a camera called '{camera.name}' already: give --prefix NAME"
+        return None
+
+    def _collector(self) -> Collector:
+        def is_wanted(camera: str) -> bool:
+            return camera in self._config.cameras if self._run.from_command_line else self.is_live
+
+        files = self._follows_file or not all(camera.live for camera in self._config.cameras.values())
+        live = self._follows_file or self.is_live
+        return Collector(self.worker, self._run.output, is_wanted if live else None, files=files)
+
+    def _greet(self, stage: str) -> tuple[Start, Update]:
+        site = self._run.site if stage == "feed" else ""
+        member = Member(stage, new_id(), site, self._id, self._feeds_pipeline)
+        return Start(member, len(self.worker.layout.partitions)), self._update(stage)
+
+    def _update(self, stage: str) -> Update:
+        secrets = self._run.file.secrets if self._run.file and stage in ("feed", "sink") else {}
+        return Update(self._own if stage == "feed" else None, secrets)
+
+    def _start(self, collector: Collector) -> None:
+        children, worker = self._children, self.worker
+        self._apply_config(collector)
+        children.wanted |= self._run.replicas
+        children.reconcile()
         # With the leases settled before the first frame, no file's partition moves away from its background
         # picture, and so the results do not depend on the number of replicas.
-        for child in self._crew.children if self.files else ():
-            if child.member.stage in ("feed", "difference") and self._crew.wanted[child.member.stage] > 1:
+        for child in children.running if collector.frames else ():
+            if child.member.stage in ("feed", "difference") and children.wanted[child.member.stage] > 1:
                 heartbeat = Heartbeat(child.member, "", child.process.pid, None)
-                members.beat(self._link, self.worker.layout, self.worker.clock, heartbeat, _STARTING_SECONDS)
+                members.beat(self._link, worker.layout, worker.clock, heartbeat, _STARTING_SECONDS)
 
-    def _follow_config(self) -> None:
-        config = self._run.file.config if self._run.file else self._run.config
+    def _apply_config(self, collector: Collector) -> None:
+        config = self._config
+        collector.expect(config.cameras)
+        self._children.tell(self._update)
         counts = dict.fromkeys(STAGES, 1) | config.replicas | {"sink": int(config.needs_sink_worker)}
         # Only an edit overrides `--replicas` and `facestream scale`.
-        self._crew.wanted |= {stage: n for stage, n in counts.items() if n != self._configured.get(stage)}
+        self._children.wanted |= {stage: n for stage, n in counts.items() if n != self._configured.get(stage)}
         self._configured = counts
 
-    def _tend(self, collector: Collector, progress: Progress) -> None:
-        worker = self.worker
+    def _turn(self, collector: Collector, progress: Progress) -> None:
+        worker, file = self.worker, self._run.file
         worker.alive()
         if self._server and self._server.revive():
             log.warning("the private Redis server died; starting another")
-        self._follow_config()
-        exited = self._crew.tend()
+        if file and file.config is not self._followed:
+            self._followed = file.config
+            self._apply_config(collector)
+        exited = self._children.reconcile()
         with contextlib.suppress(*TROUBLE):  # the heartbeat reports it
             for member in exited:
                 members.leave(self._link, member)
             if worker.has_beaten():
                 if replicas := runs.take_replicas(self._link, self._id):
-                    self._crew.wanted |= replicas
+                    self._children.wanted |= replicas
                     worker.bell.ring()
-                if self.files:
+                if collector.frames:
                     runs.keep_lines(self._link, worker.layout, self._id)
-            progress.update()
+            progress.update(self.is_live)
         self._report_failures(collector)
 
     def _report_failures(self, collector: Collector) -> None:
         for name, error in collector.ended.items():
-            if error and name not in self._reported:
-                self._reported.add(name)
+            if error and (name, error) not in self._reported:
+                self._reported.add((name, error))
                 log.error("%s", error, extra={"camera": name})
 
     def _stop(self, collector: Collector) -> None:
         """Feed first, so that every frame that entered, and every track's end, still comes out."""
-        worker, link = self.worker, self._link
-        finished = not worker.stopping.is_set()
-        self._crew.dismiss(["feed"])
+        worker, link, children = self.worker, self._link, self._children
+        finished = not worker.stopping.is_set() and not self.is_live and collector.is_done
+        children.tell(lambda _: Stopping())
+        children.stop(["feed"])
         with contextlib.suppress(*TROUBLE):
             if not finished:
-                _wait(lambda: not any(backlogs(link, worker.layout).values()), _DRAIN_SECONDS)
-            if self._crew.wanted.get("sink"):
+                _wait(self._is_drained, _DRAIN_SECONDS)
+            if children.wanted.get("sink"):
                 seconds = _SINK_SECONDS if finished else _DRAIN_SECONDS
 
                 def is_over() -> bool:
@@ -166,12 +215,17 @@ class Supervisor:
 
                 if not _wait(is_over, seconds):
                     log.warning("some sinks had not delivered everything after %d s", seconds)
-        self._crew.dismiss([*STAGES, "sink"])
+        children.stop([*STAGES, "sink"])
         if collector.is_alive():
             collector.finish()
         self._report_failures(collector)
         with contextlib.suppress(*TROUBLE):
             runs.keep_lines(link, worker.layout, self._id, 0)
+
+    def _is_drained(self) -> bool:
+        """Whether all has come out that can: a stage without a worker will not move on."""
+        waiting = [stage for stage, frames in backlogs(self._link, self.worker.layout).items() if frames]
+        return not {member.stage for member in self.worker.members}.intersection(waiting)
 
 
 def _wait(condition: Callable[[], bool], seconds: float) -> bool:

@@ -19,7 +19,9 @@ LEASE_SECONDS = 2.5
 #: Settings may hold a background picture, so they expire as all pixels do.
 SETTINGS_SECONDS = 3600
 
-ProblemKind = Literal["no_worker", "sink_failing", "history_unwritable", "redis_full", "edit_refused"]
+ProblemKind = Literal[
+    "no_worker", "sink_failing", "history_unwritable", "snapshots_unwritable", "redis_full", "edit_refused"
+]
 
 
 class Member(Struct, frozen=True, array_like=True, order=True):
@@ -59,6 +61,7 @@ class Heartbeat(Struct, frozen=True, array_like=True):
     latency: Percentiles | None = None
     problems: dict[ProblemKind, str] = field(default_factory=dict)
     sinks: list[SinkStatus] = field(default_factory=list)
+    file_digest: str = ""  # of the configuration file that it has published
 
 
 _BEAT = Script("beat")

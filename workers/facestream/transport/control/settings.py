@@ -6,6 +6,7 @@ of an edit.
 """
 
 import hashlib
+import stat
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -15,11 +16,13 @@ from msgspec import Struct
 from pydantic import ValidationError
 
 from facestream.config import Camera, Config
-from facestream.errors import RedisError, SettingError
+from facestream.errors import RedisError, SettingError, SourceError
 from facestream.transport.connection.link import Link
 from facestream.transport.control.members import SETTINGS_SECONDS
 from facestream.transport.control.records import CameraSettings, pack
 from facestream.transport.control.summary import Summary
+
+_MAX_BACKGROUND_BYTES = 64 << 20
 
 
 def digest(blob: bytes) -> str:
@@ -44,7 +47,7 @@ class Settings(Struct, frozen=True, dict=True):
                 else []
             )
             model = pack({path.name: path.read_bytes() for path in files}) if folder else None
-            backgrounds = {path: Path(path).read_bytes() for path in sorted(filter(None, paths))}
+            backgrounds = {path: _read_background(Path(path)) for path in sorted(filter(None, paths))}
         except OSError as error:
             raise SettingError(f"{error.filename}: {error.strerror}") from None
         _check_files(folder, backgrounds)
@@ -93,6 +96,15 @@ def fetch(link: Link) -> Settings | None:
     return msgspec.msgpack.decode(packed, type=Settings) if packed else None
 
 
+def _read_background(path: Path) -> bytes:
+    # Reading a pipe or a device might never end.
+    if not stat.S_ISREG((facts := path.stat()).st_mode) or facts.st_size > _MAX_BACKGROUND_BYTES:
+        raise SettingError(
+            f"{path}: a background is a picture file of at most {_MAX_BACKGROUND_BYTES >> 20} MB"
+        )
+    return path.read_bytes()
+
+
 def _check_files(model: Path | None, backgrounds: dict[str, bytes]) -> None:
     """Refuse here what would otherwise fail in every worker."""
     if model:
@@ -103,4 +115,7 @@ def _check_files(model: Path | None, backgrounds: dict[str, bytes]) -> None:
     for path in backgrounds:
         from facestream.sources.pictures import Picture
 
-        Picture(path).grey()
+        try:
+            Picture(path).grey()
+        except SourceError as error:
+            raise SettingError(f"background: {error}") from None
