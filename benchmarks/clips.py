@@ -18,7 +18,6 @@ from benchmarks import footage
 from benchmarks.peers import YuNet
 from benchmarks.watchers import Ours, PeerA, PeerB, to_spots
 from facestream.detector.cascade import Cascade
-from facestream.detector.model import NETWORKS
 from facestream.detector.settings import Method
 from facestream.evaluation.clips import ClipScore, score_clip
 from facestream.evaluation.datasets import find_clips, read_clip_labels
@@ -105,8 +104,7 @@ def main():
         methods[f"B: the same behind our differencing, searching every {interval} s"] = partial(
             PeerB, yunet, interval
         )
-    for network in NETWORKS:  # like YuNet, they load before the clock starts
-        cascade.model.load(network)
+    cascade.model.load_all()  # like YuNet, before the clock starts
     scores, empty_seconds = score(clips, methods)
     late = delays(arguments.data, methods, arguments.entrances)
     print(

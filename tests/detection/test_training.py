@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from facestream import Detector
-from facestream.detector.model import FIRST, JUDGE, NETWORKS, SHIPPED_MODEL, Model
+from facestream.detector.model import FIRST, JUDGE, Model
 from facestream.detector.pyramid import OCTAVE_BIAS, Pyramid
 from facestream.detector.spots import as_spots
 from tests.detection.scenes import is_at, scene
@@ -90,22 +90,19 @@ def test_a_folder_with_files_in_it_is_never_written_over(facestream, data):
     assert files(data) == before
 
 
-@pytest.mark.parametrize("network", NETWORKS, ids=lambda network: network.name)
+@pytest.mark.parametrize("network", Model().networks[:4], ids=lambda network: network.name)
 def test_pytorch_and_onnxruntime_agree_on_the_shipped_weights(network):
     import torch
 
-    from facestream.detector.model import TONE_OFFSET, tints
+    from facestream.detector.model import TONE_OFFSET
     from facestream.training.networks import Net
 
     window = Pyramid(scene((100, 100, 40))).cut(
         as_spots([(100, 100, 40, 0)]), network.window_px, network.face_px
     )
-    net = Net(network).eval()
-    net.load(SHIPPED_MODEL / network.file_name)
-    colour = (window[..., None] * (0.6, 0.75, 1)).astype(np.uint8)
     tones = torch.tensor(window[:, None]).float().add(TONE_OFFSET).log()
-    logit = net(tones, torch.tensor(tints(colour)) if network.coloured else None)[0, 3].item()
-    outputs = Model().run(network, window, colour).ravel()
+    logit = Net.of(Model(), network).eval()(tones)[0, 3].item()
+    outputs = Model().run(network, window).ravel()
     assert logit > 0
     assert (outputs[3] if len(outputs) == 4 else np.logaddexp.reduce(outputs[:9])) == pytest.approx(
         logit, abs=1e-3
@@ -125,5 +122,5 @@ def test_training_cuts_the_same_windows_as_detection(network):
     axes = windows.frames(examples, np.ones(3))
     cut = windows.cut([corpus.Picture(pyramid, labels_of())], examples, axes, network, OCTAVE_BIAS)
     np.testing.assert_allclose(
-        cut[..., 0].astype(int), pyramid.cut(spots, network.window_px, network.face_px), atol=3
+        cut.astype(int), pyramid.cut(spots, network.window_px, network.face_px), atol=3
     )

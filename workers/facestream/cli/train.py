@@ -48,9 +48,10 @@ def train(
     from rich.console import Console
     from rich.progress import Progress
 
-    from facestream.detector.model import NETWORKS, SHIPPED_MODEL
+    from facestream.detector.model import SHIPPED_MODEL
+    from facestream.training.lesson import RECIPES
 
-    names = [network.name for network in NETWORKS]
+    names = list(RECIPES)
     chosen = [name.strip() for name in only.split(",")] if only else names
     if unknown := set(chosen) - set(names):
         raise SettingError(f"--only: no network is called {unknown.pop()!r}; choose from {','.join(names)}")

@@ -52,7 +52,7 @@ class Detector:
     def detect(self, image: Image) -> Faces:
         """Search an H x W grey, H x W x 3 BGR or H x W x 4 BGRA array of uint8."""
         _check(image)
-        pyramid = Pyramid(to_grey(image))
+        pyramid = Pyramid(to_grey(image), colour=image if image.shape[2:] > (1,) else None)
         spots = self.cascade.detect(pyramid, self.min_face, to_logit(self.threshold)).tolist()
         boxes = [to_box(x, y, side, pyramid.width, pyramid.height) for x, y, side, _ in spots]
         return Faces(as_spots(boxes), np.array([probability(logit) for *_, logit in spots], np.float32))

@@ -1,8 +1,9 @@
-"""A model folder: five ONNX networks, and the gates and calibration measured for them."""
+"""A model folder: its ONNX networks, and the gates and calibration measured for them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, cast
+from typing import Annotated, Literal, Self, cast
 
 import cv2
 import msgspec
@@ -33,11 +34,11 @@ class Network:
 COARSE = Network("coarse", 30, 17)
 FIRST = Network("first", 20, 14)
 SECOND = Network("second", 20, 14)
-#: The arbitration network sees hair and shoulders too, and is asked only where the verifiers are unsure.
+#: The judge sees hair and shoulders too, and is asked only where the verifiers are unsure. Its window is the
+#: model's choice; this is that of version 1.
 JUDGE = Network("judge", 32, 15)
-#: The other judge sees wider still, and is the only network that sees colour, where there is any.
+#: Version 1 has a second judge, which sees wider, and is the only network that sees colour.
 CONTEXT = Network("context", 24, 9.5, coloured=True)
-NETWORKS = COARSE, FIRST, SECOND, CONTEXT, JUDGE
 
 #: Every network reads log intensity, in which a change of exposure is only an offset.
 TONE_OFFSET = 8
@@ -51,10 +52,14 @@ OFFSETS = FIRST.name, SECOND.name, JUDGE.name, UNJUDGED
 
 
 class Manifest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    version: Literal[1]
+    version: Literal[1, 2]
     gates: dict[str, float]  # the logit that a window needs to pass a network
-    sure: float  # the second verifier's logit above which the judges are not asked
+    sure: float  # the second verifier's logit above which the judge is not asked
     offsets: dict[str, float]  # added to a last verdict, so that a logit of 0 means the same whoever gave it
+    #: Added as well in a dense scan, which tries every place many times.
+    scan_offsets: dict[Literal["region", "exhaustive"], float] = {}
+    judge_window_px: Annotated[int, msgspec.Meta(ge=16, le=128)] = JUDGE.window_px
+    judge_face_px: Annotated[float, msgspec.Meta(ge=4)] = JUDGE.face_px
 
     def __post_init__(self) -> None:
         if self.gates.keys() != set(GATES) or self.offsets.keys() != set(OFFSETS):
@@ -62,17 +67,43 @@ class Manifest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Model:
-    def __init__(self, folder: Path | None = None, manifest: Manifest | None = None) -> None:
-        self.folder = folder or SHIPPED_MODEL
-        self.manifest = manifest or _read_manifest(self.folder)
+    """Networks load on first use, so a worker holds only those of its stage."""
+
+    def __init__(self, folder: Path | None = None, files: Mapping[str, bytes] | None = None) -> None:
+        self._folder, self._files = folder or SHIPPED_MODEL, files
+        try:
+            self.manifest = msgspec.json.decode(self.read(MANIFEST).decode("utf-8-sig"), type=Manifest)
+        except (ValueError, msgspec.DecodeError) as error:
+            raise SettingError(f"{self._folder} is not a model folder: {error}") from None
+        self.judge = Network(JUDGE.name, self.manifest.judge_window_px, self.manifest.judge_face_px)
+        self.sees_colour = self.manifest.version == 1
+        self.networks = COARSE, FIRST, SECOND, self.judge, *([CONTEXT] if self.sees_colour else [])
         self._sessions: dict[str, _Session] = {}
 
-    def path(self, network: Network) -> Path:
-        return self.folder / network.file_name
+    @classmethod
+    def from_files(cls, files: Mapping[str, bytes]) -> Self:
+        """The model whose `files()` these are. It touches no disk."""
+        return cls(Path("detector.model"), files)
+
+    def files(self) -> dict[str, bytes]:
+        """All that detection needs, by file name."""
+        return {name: self.read(name) for name in (MANIFEST, *(each.file_name for each in self.networks))}
+
+    def load_all(self) -> None:
+        """Refuse now a file that is no network."""
+        for network in self.networks:
+            self.load(network)
+
+    def read(self, name: str) -> bytes:
+        try:
+            return self._files[name] if self._files else (self._folder / name).read_bytes()
+        except OSError as error:
+            raise SettingError(f"{self._folder} is not a model folder: {name}: {error.strerror}") from None
 
     def load(self, network: Network) -> "_Session":
         if network.name not in self._sessions:
-            self._sessions[network.name] = _Session(self.path(network))
+            name = network.file_name
+            self._sessions[network.name] = _Session(self.read(name), self._folder / name)
         return self._sessions[network.name]
 
     def run(self, network: Network, pictures: Image, colours: Image | None = None) -> Floats:
@@ -93,17 +124,10 @@ def tints(colours: Image) -> Floats:
     return cast(Floats, np.subtract(tones[:, 0:3:2], tones[:, 1:2], order="C"))
 
 
-def _read_manifest(folder: Path) -> Manifest:
-    try:
-        return msgspec.json.decode((folder / MANIFEST).read_text("utf-8-sig"), type=Manifest)
-    except (OSError, ValueError, msgspec.DecodeError) as error:
-        raise SettingError(f"{folder} is not a model folder: {error}") from None
-
-
 class _Session:
     """One network on one thread: parallelism comes from worker processes."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, onnx: bytes, path: Path) -> None:
         import onnxruntime  # type: ignore[import-untyped]
 
         options = onnxruntime.SessionOptions()
@@ -111,6 +135,6 @@ class _Session:
         # A memory plan is made and kept for every new input shape, and shapes here rarely repeat.
         options.enable_mem_pattern = False
         try:
-            self.run = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"]).run
+            self.run = onnxruntime.InferenceSession(onnx, options, providers=["CPUExecutionProvider"]).run
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise SettingError(f"cannot load the network {path}: {str(error).splitlines()[0]}") from None

@@ -3,15 +3,17 @@
 import numpy as np
 
 from facestream.detector.grey import Floats
-from facestream.detector.model import CONTEXT, JUDGE, Model, Network
+from facestream.detector.model import CONTEXT, Model, Network
 from facestream.detector.pyramid import Pyramid
 from facestream.detector.spots import SCORE, SIDE, X
 
 #: Windows in one network call: few enough that their activations stay in the processor's cache.
 _BATCH_PIXELS = 64 * 400
-#: The parts of the second verifier, the context network and the judge in a judged logit.
-_SECOND_PART, _CONTEXT_PART, _JUDGE_PART = 0.15, 0.35, 0.5
-#: Where the first two agree on a logit below this, the judge, which costs most, almost never reverses them.
+#: The judge's part in a judged logit, by the model's version. The rest is the opinion of the networks before.
+_JUDGE_PARTS = {1: 0.5, 2: 0.8}
+#: The second verifier's part in that opinion, where a context network has the rest.
+_SECOND_PART = 0.3
+#: Where those two agree on a logit below this, the judge, which costs most, almost never reverses them.
 _HOPELESS = -1.0
 #: Judged logits this near the default threshold get the judge's second look, re-centred and mirrored.
 _CLOSE_CALLS = 0.2, 2.2
@@ -21,21 +23,25 @@ _LEAST_OUTPUTS = -_MOST_OUTPUTS
 
 
 def deliberate(model: Model, pyramid: Pyramid, spots: Floats) -> Floats:
-    """The judges' verdict on spots that carry the second verifier's."""
-    opinion = _SECOND_PART * spots[:, SCORE] + _CONTEXT_PART * look(model, CONTEXT, pyramid, spots)[:, SCORE]
-    final = spots.copy()
-    final[:, SCORE] = opinion / (1 - _JUDGE_PART)
-    (asked,) = (final[:, SCORE] > _HOPELESS).nonzero()
-    if len(asked):
-        seen, opinion = look(model, JUDGE, pyramid, spots[asked]), opinion[asked]
-        verdict = opinion + _JUDGE_PART * seen[:, SCORE]
-        (close,) = ((verdict > _CLOSE_CALLS[0]) & (verdict < _CLOSE_CALLS[1])).nonzero()
-        if len(close):
-            again = look(model, JUDGE, pyramid, seen[close], mirrored=True)[:, SCORE]
-            verdict[close] += _JUDGE_PART * (again - seen[close, SCORE]) / 2
-        seen[:, SCORE] = verdict
-        final[asked] = seen
+    """The judged verdict on spots that carry the second verifier's."""
+    if CONTEXT not in model.networks:
+        return _ask_judge(model, pyramid, spots)
+    context, final = look(model, CONTEXT, pyramid, spots), spots.copy()
+    final[:, SCORE] += (1 - _SECOND_PART) * (context[:, SCORE] - spots[:, SCORE])
+    asked = final[:, SCORE] > _HOPELESS
+    final[asked] = _ask_judge(model, pyramid, final[asked])
     return final
+
+
+def _ask_judge(model: Model, pyramid: Pyramid, spots: Floats) -> Floats:
+    seen, part = look(model, model.judge, pyramid, spots), _JUDGE_PARTS[model.manifest.version]
+    verdict = spots[:, SCORE] + part * (seen[:, SCORE] - spots[:, SCORE])
+    (close,) = ((verdict > _CLOSE_CALLS[0]) & (verdict < _CLOSE_CALLS[1])).nonzero()
+    if len(close):
+        again = look(model, model.judge, pyramid, seen[close], mirrored=True)[:, SCORE]
+        verdict[close] += part * (again - seen[close, SCORE]) / 2
+    seen[:, SCORE] = verdict
+    return seen
 
 
 def look(model: Model, network: Network, pyramid: Pyramid, spots: Floats, mirrored: bool = False) -> Floats:
@@ -49,7 +55,7 @@ def look(model: Model, network: Network, pyramid: Pyramid, spots: Floats, mirror
     windows = spots, network.window_px, network.face_px
     grey, colours = pyramid.cut(*windows), pyramid.cut_colour(*windows) if network.coloured else None
     if mirrored:
-        grey, colours = grey[:, :, ::-1], None if colours is None else colours[:, :, ::-1]
+        grey = grey[:, :, ::-1]
     # A shift in x and y, in sides; the log of the change of side; a logit.
     seen = np.minimum(np.maximum(model.run(network, grey, colours), _LEAST_OUTPUTS), _MOST_OUTPUTS)
     if mirrored:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Annotated
 
 import msgspec
@@ -27,6 +28,7 @@ class _Box(msgspec.Struct):
     image_id: int | str = 0
     blur: int = 0  # WIDER FACE's grades, 0 to 2
     occlusion: int = 0
+    scores: list[float] = []  # of the models that labelled it
 
 
 class _Picture(msgspec.Struct):
@@ -50,6 +52,7 @@ class Labels:
     ignored: Floats  # spots: faces too small or too hidden to ask for
     blurred: NDArray[np.bool_]  # for each face, whether it is graded as heavily so
     hidden: NDArray[np.bool_]
+    certainty: Floats  # for each face, the mean score of the models that labelled it, or 1
 
 
 def read_coco(folder: Path) -> dict[Path, Labels]:
@@ -111,4 +114,5 @@ def labels_of(boxes: Sequence[_Box] = ()) -> Labels:
         from_boxes([box.bbox for box in boxes if box.iscrowd]),
         np.array([box.blur >= 2 for box in faces], bool),
         np.array([box.occlusion >= 2 for box in faces], bool),
+        np.array([fmean(box.scores or [1]) for box in faces], np.float32),
     )

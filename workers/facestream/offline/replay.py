@@ -35,7 +35,8 @@ def replay(shots: Iterable[Shot], name: str, camera: Camera, cascade: Cascade) -
 
 def search_picture(picture: Picture, camera: Camera, cascade: Cascade) -> Result:
     """The faces of a still: the same as the stages find in it, and as `Detector` does outside the masks."""
-    pyramid, threshold = Pyramid(picture.grey()), to_logit(camera.picture_threshold)
+    colour = picture.colour() if cascade.model.sees_colour else None
+    pyramid, threshold = Pyramid(picture.grey(), colour=colour), to_logit(camera.picture_threshold)
     merged = cascade.detect(pyramid, camera.min_face_px(pyramid.height, live=False), threshold)
     faces = [face for _, face in faces_of(merged, picture.size, camera)]
     at = None if picture.at is None else utc(picture.at)

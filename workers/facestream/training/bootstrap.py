@@ -10,12 +10,12 @@ import numpy as np
 import torch
 from rich.progress import Progress
 
-from facestream.detector.model import MANIFEST, NETWORKS, Model
+from facestream.detector.model import CONTEXT, MANIFEST, Model
 from facestream.errors import SettingError
 from facestream.training import calibration, mining
 from facestream.training.corpus import Corpus
 from facestream.training.lesson import Learner
-from facestream.training.networks import Net
+from facestream.training.networks import SHAPES, Net
 
 CHECKPOINT = "checkpoint.pt"
 
@@ -42,10 +42,11 @@ def train(plan: Plan, out: Path, progress: Progress) -> None:
     """Write a model to `out` after every round. A run that was interrupted goes on from its last round."""
     torch.manual_seed(plan.seed)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    nets = [Net(network) for network in NETWORKS]
     if plan.start:
-        for net in nets:
-            net.load(Model(plan.start).path(net.network))
+        start = Model(plan.start)
+        nets = [Net.of(start, network) for network in start.networks if network is not CONTEXT]
+    else:
+        nets = [Net(network, shape) for network, shape in SHAPES.items()]
     saved = _read_checkpoint(plan, out)
     corpus = Corpus.read(plan.data, plan.negatives, progress)
     learners = [Learner(net, corpus.pictures, device) for net in nets if plan.efforts[net.network.name]]
@@ -65,11 +66,11 @@ def train(plan: Plan, out: Path, progress: Progress) -> None:
     for index in range(done, plan.rounds):
         random = np.random.default_rng([plan.seed, index])
         begin, end = ends[index : index + 2]
-        scanned_share = 0.1 + 12 * max(plan.efforts.values()) * (end - begin)
+        scanned_share = 0.03 + 5 * max(plan.efforts.values()) * (end - begin)
         found = mining.mine(
             model, [each.net.network for each in learners], corpus.pictures, scanned_share, random, progress
         )
-        for learner in learners:
+        for learner in reversed(learners):
             network = learner.net.network
             learner.add_negatives(found[network], random)
             steps = round(learner.recipe.samples * plan.efforts[network.name] / learner.recipe.batch)
@@ -77,7 +78,7 @@ def train(plan: Plan, out: Path, progress: Progress) -> None:
             rates = np.minimum((now + 1) / _WARM_UP_STEPS, 1.25 * (1 - now / max(1, steps))).clip(0, 1)
             task = progress.add_task(f"round {index + 1} of {plan.rounds}: {network.name}", total=len(now))
             rates *= _REFINING_RATE if plan.start and plan.negatives else 1
-            learner.study(rates, random, partial(progress.advance, task))
+            learner.study(rates, learners[-1].face_hardness, random, partial(progress.advance, task))
             progress.remove_task(task)
         _write_checkpoint(plan, out, index + 1, learners)
         model = _publish(plan, out, nets, corpus, progress, index + 1)
@@ -87,9 +88,11 @@ def train(plan: Plan, out: Path, progress: Progress) -> None:
 def _publish(plan: Plan, out: Path, nets: list[Net], corpus: Corpus, progress: Progress, done: int) -> Model:
     for net in nets:
         net.save(out / net.network.file_name)
-    manifest, curve = calibration.calibrate(out, corpus.held_out)
+    # Until the last round, the gates only steer the next scan for false alarms.
+    held_out = corpus.held_out[:: 1 if done == plan.rounds else 1 + len(corpus.held_out) // 400]
+    manifest, curve = calibration.calibrate(out, nets[-1].network, held_out)
     if plan.start and curve.pictures < _LEAST_TO_RECALIBRATE:
-        manifest = Model(plan.start).manifest
+        manifest = msgspec.structs.replace(Model(plan.start).manifest, version=manifest.version)
     (out / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
     false = curve.pictures // 10
     progress.console.print(

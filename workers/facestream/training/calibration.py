@@ -3,13 +3,26 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from facestream.detector import coarse
 from facestream.detector.arbitration import suppress_repeats
 from facestream.detector.cascade import REPEAT_OVERLAP, Cascade
 from facestream.detector.grey import Floats
-from facestream.detector.model import COARSE, FIRST, GATES, JUDGE, OFFSETS, SECOND, UNJUDGED, Manifest, Model
+from facestream.detector.model import (
+    COARSE,
+    FIRST,
+    GATES,
+    JUDGE,
+    MANIFEST,
+    OFFSETS,
+    SECOND,
+    UNJUDGED,
+    Manifest,
+    Model,
+    Network,
+)
 from facestream.detector.settings import Arbitration, Method
 from facestream.detector.spots import SCORE
 from facestream.detector.verification import deliberate, look
@@ -20,20 +33,24 @@ from facestream.training.corpus import Picture
 MIN_FACE_PX = 16
 
 #: The share of coarse windows that gets past each network. These set the detector's cost.
-_PASS_SHARES = {COARSE: 0.05, FIRST: 0.016, SECOND: 0.005}
+_PASS_SHARES = {COARSE: 0.08, FIRST: 0.018, SECOND: 0.006}
 #: False faces for each coarse window at a logit of 0: one in 14 photographs of 1024 x 870.
 _FALSE_SHARE = 1 / 14 / 3000
 #: The second verifier is sure this far above its own threshold. A camera tries far more windows than the
 #: held-out pictures have, so the margin reaches past their best false one.
 _SURE_MARGIN = 4.5
-_LOWEST_LOGIT = -12.0
+_LOWEST_LOGIT, _NEVER = -12.0, 1000.0
 
 
-def calibrate(folder: Path, pictures: Sequence[Picture]) -> tuple[Manifest, Curve]:
+def calibrate(folder: Path, judge: Network, pictures: Sequence[Picture]) -> tuple[Manifest, Curve]:
     """The manifest for the networks in `folder`, and their curve on the pictures."""
     # Photographs of people raise far more false alarms than empty scenes, and are what the default must suit.
     pictures = [picture for picture in pictures if len(picture.labels.faces)] or pictures
-    model = Model(folder, Manifest(1, dict.fromkeys(GATES, 0), np.inf, dict.fromkeys(OFFSETS, 0)))
+    blank = Manifest(
+        2, dict.fromkeys(GATES, 0), _NEVER, dict.fromkeys(OFFSETS, 0), {}, judge.window_px, judge.face_px
+    )
+    files = {path.name: path.read_bytes() for path in folder.glob("*.onnx")}
+    model = Model(folder, files | {MANIFEST: msgspec.json.encode(blank)})
     windows, survivors = _set_gates(model, pictures)
 
     def curve_of(arbitration: Arbitration) -> Curve:
@@ -50,7 +67,7 @@ def calibrate(folder: Path, pictures: Sequence[Picture]) -> tuple[Manifest, Curv
     curves = {FIRST.name: first, SECOND.name: second, JUDGE.name: judged}
     offsets = {name: -logit_at(curve, _FALSE_SHARE) for name, curve in curves.items()}
     sure = logit_at(second, _FALSE_SHARE) + _SURE_MARGIN
-    # Near `sure`, a face should score about the same whether or not the judges see it.
+    # Near `sure`, a face should score about the same whether or not the judge sees it.
     leads = np.concatenate(
         [
             deliberate(model, picture.pyramid, near)[:, SCORE] - near[:, SCORE]
@@ -59,7 +76,7 @@ def calibrate(folder: Path, pictures: Sequence[Picture]) -> tuple[Manifest, Curv
         ]
     )
     offsets[UNJUDGED] = offsets[JUDGE.name] + (float(np.median(leads)) if len(leads) else 0)
-    return Manifest(1, model.manifest.gates, sure, offsets), judged
+    return msgspec.structs.replace(model.manifest, sure=sure, offsets=offsets), judged
 
 
 def _set_gates(model: Model, pictures: Sequence[Picture]) -> tuple[int, list[Floats]]:

@@ -9,7 +9,7 @@ from rich.progress import Progress
 
 from facestream import sources
 from facestream.config import Camera
-from facestream.detector.grey import Floats, analysis_scale, to_grey
+from facestream.detector.grey import Floats, analysis_scale
 from facestream.detector.pyramid import Pyramid
 from facestream.detector.settings import DEFAULT_MIN_FACE_PX
 from facestream.detector.spots import SIDE
@@ -26,6 +26,8 @@ _SITE_FRAMES = 100
 #: A picture this few sides of its one face across is a crop. It gives no negatives: its other faces are
 #: often unlabelled.
 _CROP_SIDES = 3.5
+#: A model-labelled face counts in full once its teachers give it this on average.
+_SURE_SCORE = 0.7
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,8 @@ class Picture:
         """How often each face is shown. Small, blurred and hidden ones teach a network to accept anything."""
         labels = self.labels
         weights = (labels.faces[:, SIDE] / 24).clip(0.5, 1.4) ** 1.5
-        weights *= np.where(labels.hidden, 0.3, 1) * np.where(labels.blurred, 0.7, 1)
+        weights *= np.where(labels.hidden, 0.5, 1) * np.where(labels.blurred, 0.8, 1)
+        weights *= np.minimum(1, labels.certainty / _SURE_SCORE) ** 2
         return np.asarray(weights * (0.3 if self.is_crop else 1), np.float32)
 
 
@@ -58,8 +61,7 @@ class Corpus:
         labelled = {path: labels for folder in folders for path, labels in read_coco(folder).items()}
         corpus = cls([picture for site in sites for picture in _site_pictures(site)], [])
         for path, labels in progress.track(labelled.items(), description="reading pictures"):
-            colour = pictures.Picture(path).colour()
-            picture = Picture(Pyramid(to_grey(colour), colour=colour), labels)
+            picture = Picture(Pyramid(pictures.Picture(path).grey()), labels)
             (corpus.held_out if is_held_out(path) and not picture.is_crop else corpus.pictures).append(
                 picture
             )

@@ -11,9 +11,9 @@ from torch.nn import functional
 
 from facestream.detector.coarse import STEP_PX
 from facestream.detector.grey import Floats
-from facestream.detector.model import COARSE, CONTEXT, FIRST, JUDGE, SECOND, Network
+from facestream.detector.model import COARSE, FIRST, JUDGE, SECOND, Network
 from facestream.detector.spots import SIDE
-from facestream.training import windows
+from facestream.training import spoiling, windows
 from facestream.training.corpus import ANGLE, HARDNESS, MIRROR, PICTURE, Picture, as_examples
 from facestream.training.networks import Net
 
@@ -28,11 +28,10 @@ class Recipe:
 
 
 RECIPES = {
-    COARSE: Recipe(30_000_000, 512, 0, 0, 0.01),
-    FIRST: Recipe(18_000_000, 512, 0.11, 0.17, 0.01),
-    SECOND: Recipe(9_000_000, 256, 0.075, 0.12, 0.02),
-    CONTEXT: Recipe(6_000_000, 256, 0.06, 0.10, 0.04),
-    JUDGE: Recipe(5_000_000, 192, 0.06, 0.10, 0.04),
+    COARSE.name: Recipe(24_000_000, 512, 0, 0, 0.01),
+    FIRST.name: Recipe(15_000_000, 512, 0.11, 0.17, 0.01),
+    SECOND.name: Recipe(11_000_000, 256, 0.075, 0.12, 0.02),
+    JUDGE.name: Recipe(7_500_000, 192, 0.06, 0.10, 0.04),
 }
 
 _FACE_SHARE = 0.36
@@ -40,7 +39,7 @@ _FACE_SHARE = 0.36
 _SITE_SHARE = 0.3
 _MAX_NEGATIVES = 1_500_000
 _STEPS_PER_DRAW = 40
-_MATRIX_RATE, _VECTOR_RATE = 0.012, 0.004
+_MATRIX_RATE, _VECTOR_RATE = 0.016, 0.005
 #: The coarse network's sizes, against its middle one: an octave, and a margin that neighbouring levels share.
 _COARSE_LOG_SCALES = -0.46, 0.40
 
@@ -51,7 +50,7 @@ class Learner:
     def __init__(self, net: Net, pictures: Sequence[Picture], device: torch.device) -> None:
         self.net = net.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.device = device
-        self.recipe = RECIPES[net.network]
+        self.recipe = RECIPES[net.network.name]
         self._pictures = pictures
         self._faces = np.concatenate(
             [as_examples(each.labels.faces, index) for index, each in enumerate(pictures)]
@@ -81,16 +80,25 @@ class Learner:
             pool = pool[np.argsort(random.random(len(pool)) / (0.02 + pool[:, HARDNESS]))[:_MAX_NEGATIVES]]
         self._negatives = pool
 
-    def study(self, rates: Floats, random: np.random.Generator, advance: Callable[[int], None]) -> None:
-        """One step for each of `rates` (0 to 1). Updates the hardness of the examples that it draws."""
+    @property
+    def face_hardness(self) -> Floats:
+        return self._faces[:, HARDNESS]
+
+    def study(
+        self, rates: Floats, doubts: Floats, random: np.random.Generator, advance: Callable[[int], None]
+    ) -> None:
+        """One step for each of `rates` (0 to 1). Updates the hardness of the examples that it draws.
+
+        `doubts` is how hard each face is for the last network. The hardest of all are wrong labels, or show
+        nothing that could pass it, so no network spends much on them.
+        """
         faces, negatives = self._faces, self._negatives
         from_site = np.array([picture.site for picture in self._pictures])[negatives[:, PICTURE].astype(int)]
         face_count = round(self.recipe.batch * _FACE_SHARE)
         negative_count = self.recipe.batch - face_count
         for start in range(0, len(rates), _STEPS_PER_DRAW):
             part = rates[start : start + _STEPS_PER_DRAW]
-            # The hardest examples of all are wrong labels, or faces that nothing in the window shows.
-            face_odds = self._face_weights * (0.08 + faces[:, HARDNESS] * (1.1 - faces[:, HARDNESS]))
+            face_odds = self._face_weights * (0.08 + faces[:, HARDNESS]) * (1.1 - doubts)
             negative_odds = 0.012 + np.minimum(negatives[:, HARDNESS], 0.5)
             if from_site.any():
                 share = negative_odds[from_site].sum() / negative_odds.sum()
@@ -104,9 +112,7 @@ class Learner:
                 negatives[negative, HARDNESS] += 0.5 * (errors[face_count:] - negatives[negative, HARDNESS])
             advance(len(part))
 
-    def _batch(
-        self, examples: Floats, face_count: int, random: np.random.Generator
-    ) -> tuple[list[Tensor], Tensor]:
+    def _batch(self, examples: Floats, face_count: int, random: np.random.Generator) -> tuple[Tensor, Tensor]:
         """Windows about the examples, faces first, and the move that would centre each face."""
         count, network = len(examples), self.net.network
         is_face = np.arange(count) < face_count
@@ -115,16 +121,17 @@ class Learner:
         tilt = np.where(is_face, np.where(random.random(count) < 0.15, 0.4, 0.12), 0.08)
         examples[:, ANGLE] += random.normal(0, tilt)
         examples[:, MIRROR] *= random.choice((-1, 1), count)
-        axes = windows.frames(examples, np.exp(random.normal(0, 0.04, count)))
+        axes = windows.frames(examples, np.exp(random.normal(0, 0.055, count)))
         examples[:, SIDE] /= np.exp(moves[:, 2])
         examples[:, :2] -= (axes @ moves[:, :2, None])[:, :, 0] * examples[:, SIDE, None]
         bias = random.uniform(0, 0.7, count) + 0.6 * (random.random(count) < 0.15)
         cut = windows.cut(self._pictures, examples, axes, network, bias)
-        return windows.spoil(cut, network, random), torch.from_numpy(moves[:face_count]).float()
+        faces = np.column_stack([moves[:, :2], np.exp(moves[:, 2])]) * network.face_px
+        return spoiling.spoil(cut, faces, random), torch.from_numpy(moves[:face_count]).float()
 
-    def _step(self, inputs: list[Tensor], moves: Tensor, rate: float) -> Floats:
+    def _step(self, tones: Tensor, moves: Tensor, rate: float) -> Floats:
         """Learn from one batch, and return how wrong each answer was."""
-        outputs = self.net(*(each.to(self.device) for each in inputs))
+        outputs = self.net(tones.to(self.device))
         truth = (torch.arange(len(outputs), device=self.device) < len(moves)).float()
         loss = functional.binary_cross_entropy_with_logits(outputs[:, 3], truth)
         loss += 1.5 * functional.smooth_l1_loss(outputs[: len(moves), :3], moves.to(self.device), beta=0.08)
@@ -149,7 +156,7 @@ def _face_moves(network: Network, count: int, random: np.random.Generator) -> Fl
         reach = 0.53 * STEP_PX / COARSE.face_px
         low, high = _COARSE_LOG_SCALES
         return np.asarray(random.uniform((-reach, -reach, low), (reach, reach, high), (count, 3)), np.float32)
-    recipe = RECIPES[network]
+    recipe = RECIPES[network.name]
     spread = recipe.shift_sides, recipe.shift_sides, recipe.log_scale
     return np.asarray(random.normal(0, 1, (count, 3)).clip(-2.7, 2.7) * spread, np.float32)
 

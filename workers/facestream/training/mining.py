@@ -10,7 +10,7 @@ from rich.progress import Progress
 from facestream.detector import coarse
 from facestream.detector.arbitration import suppress_repeats
 from facestream.detector.grey import SMALLEST_FACE_PX, Floats
-from facestream.detector.model import COARSE, CONTEXT, FIRST, JUDGE, SECOND, Model, Network
+from facestream.detector.model import COARSE, FIRST, SECOND, Model, Network
 from facestream.detector.pyramid import Pyramid
 from facestream.detector.spots import SCORE, SIDE
 from facestream.detector.verification import look
@@ -20,7 +20,7 @@ from facestream.training.corpus import HARDNESS, Picture, as_examples
 
 _LEAST_SCENES = 50
 #: Each gate is this much looser than in use, so that a network also learns what nearly reaches it.
-_GATE_SLACK = 0.7
+_GATE_SLACK = 0.5
 #: A negative's centre is this many sides from every face's, or its side differs by this factor.
 _CLEAR_SIDES, _CLEAR_RATIO = 0.55, 2.1
 
@@ -71,7 +71,7 @@ def _false_alarms(
     view = Pyramid(cv2.warpAffine(source.octaves[0], back, (source.width, source.height), flags=flags))  # type: ignore[arg-type]
 
     gates = {name: gate - _GATE_SLACK for name, gate in model.manifest.gates.items()}
-    min_face_px = random.uniform(10, 20) if picture.site else random.uniform(15, 24)
+    min_face_px = random.uniform(10, 20) if picture.site else random.uniform(14, 24)
     scales = list(coarse.level_scales(view.width, view.height, SMALLEST_FACE_PX / min_face_px, 2))
     found = {}
     if COARSE in networks:
@@ -81,11 +81,11 @@ def _false_alarms(
         seen = look(model, network, view, spots)
         found[network] = np.column_stack([spots[:, :SCORE], seen[:, SCORE]])
         spots = suppress_repeats(seen[seen[:, SCORE] >= gates[network.name]], 0.6)
-    # Some of what stopped at the second verifier goes on too: the judges must not take easy cases on trust.
-    easy = found[SECOND][::3] * (1, 1, 1, 0) - (0, 0, 0, 4)
-    for network in {CONTEXT, JUDGE}.intersection(networks):
-        scored = np.column_stack([spots[:, :SCORE], look(model, network, view, spots)[:, SCORE]])
-        found[network] = np.concatenate([scored, easy])
+    # Some of what stopped at the second verifier goes on too: the judge must not take easy cases on trust.
+    easy = found[SECOND][::4] * (1, 1, 1, 0) - (0, 0, 0, 4)
+    if model.judge in networks:
+        scored = np.column_stack([spots[:, :SCORE], look(model, model.judge, view, spots)[:, SCORE]])
+        found[model.judge] = np.concatenate([scored, easy])
 
     negatives = {}
     for network in networks:

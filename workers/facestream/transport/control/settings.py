@@ -108,10 +108,9 @@ def _read_background(path: Path) -> bytes:
 def _check_files(model: Path | None, backgrounds: dict[str, bytes]) -> None:
     """Refuse here what would otherwise fail in every worker."""
     if model:
-        from facestream.detector.model import NETWORKS, Model
+        from facestream.detector.model import Model
 
-        for network in NETWORKS:
-            Model(model).load(network)
+        Model(model).load_all()
     for path in backgrounds:
         from facestream.sources.pictures import Picture
 
