@@ -1,0 +1,1 @@
+"""Scripts that turn public pictures into the COCO folders which the model card names."""
