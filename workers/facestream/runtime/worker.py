@@ -22,7 +22,7 @@ from facestream.runtime.monitoring.metrics import Metrics
 from facestream.runtime.publisher import Publisher
 from facestream.transport.connection.link import REFUSALS, TROUBLE, Link
 from facestream.transport.connection.reader import Bell
-from facestream.transport.connection.server import require_fit
+from facestream.transport.connection.server import is_out_of_memory, require_fit
 from facestream.transport.control import members, settings
 from facestream.transport.control.leases import Leases, balance
 from facestream.transport.control.members import Heartbeat, Member, ProblemKind, SinkStatus
@@ -195,6 +195,7 @@ class Worker:
         if self._complaint and time.monotonic() - self._complaint > 4 * RETRY_SECONDS:
             log.info("Redis at %s is back", self.link.address)
             self._complaint = None
+            self.problems.pop("redis_full", None)
         if self._endpoints:
             self._endpoints.ready = not self.stopping.is_set()
         self._beaten.set()
@@ -223,4 +224,6 @@ class Worker:
             self._endpoints.ready = False
         if self._complaint is None and not self.stopping.is_set():
             log.warning("%s; waiting", self.link.explain(error))
+        if is_out_of_memory(error):
+            self.problems["redis_full"] = "Redis is full, and refuses frames: raise its maxmemory."
         self._complaint = time.monotonic()

@@ -7,7 +7,7 @@ from collections import deque
 from typing import NamedTuple
 
 from facestream.runtime.monitoring.metrics import Metrics, quantile
-from facestream.transport.control.members import Heartbeat, Member, Percentiles
+from facestream.transport.control.members import BEAT_SECONDS, Heartbeat, Member, Percentiles
 
 _WINDOW_BEATS = 7
 
@@ -34,7 +34,9 @@ class RecentLoad:
             [new - old for new, old in zip(*counts, strict=True)] if counts[0] != counts[1] else []
             for counts in zip(now.histograms, then.histograms, strict=True)
         )
-        utilisation = min(1.0, (now.busy_seconds - then.busy_seconds) / seconds)
+        # Over a whole window from the start, or a new worker's loading of the networks would look like load.
+        busy_seconds = now.busy_seconds - then.busy_seconds
+        utilisation = min(1.0, busy_seconds / max(seconds, _WINDOW_BEATS * BEAT_SECONDS))
         times = _percentiles(wait), _percentiles(processing), _percentiles(latency)
         return Heartbeat(
             *self._identity, sum(processing) / seconds, utilisation, self._metrics.backlog_frames, *times

@@ -34,6 +34,10 @@ def require_fit(link: Link, allow_persistence: bool) -> None:
         log.warning("Redis at %s %s", link.address, finding.text)
 
 
+def is_out_of_memory(error: Exception) -> bool:
+    return isinstance(error, redis.OutOfMemoryError)
+
+
 def _review(server: redis.Redis, allow_persistence: bool) -> list[Finding]:
     info, save = _ask(server, "INFO"), _ask(server, "CONFIG GET", "save").get("save")
     findings = []

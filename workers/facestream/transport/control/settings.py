@@ -85,7 +85,8 @@ class Settings(Struct, frozen=True, dict=True):
 def publish(link: Link, settings: Settings) -> None:
     key = link.keys.control("settings")
     config = settings.config
-    summary = pack(Summary(list(config.cameras), config.needs_sink_worker))
+    changes_only = all(camera.changes_only for camera in config.cameras.values() or [config.defaults])
+    summary = pack(Summary(list(config.cameras), config.needs_sink_worker, not changes_only))
     store = ("HSET", key, "digest", settings.digest, "settings", pack(settings), "summary", summary)
     link.batch(key, [store, ("EXPIRE", key, SETTINGS_SECONDS)])
 

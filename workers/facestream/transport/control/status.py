@@ -1,16 +1,19 @@
 """The whole pipeline at one moment, for `facestream status`, the page and the metrics."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 from msgspec import Struct, field
 
-from facestream.transport.connection.keys import STAGES, Layout
+from facestream.transport.connection.keys import STAGES, STATEFUL_STAGES, Layout
 from facestream.transport.connection.link import Link
+from facestream.transport.control.capacity import Load, capacity
 from facestream.transport.control.members import (
     Heartbeat,
     Percentiles,
+    ProblemKind,
+    SinkStatus,
     check_version,
     find_layout,
     read_heartbeats,
@@ -22,16 +25,11 @@ from facestream.transport.control.records import (
     read_camera_settings,
     read_feed_records,
 )
-from facestream.transport.control.summary import read_summary
+from facestream.transport.control.summary import Summary, read_summary
 from facestream.transport.queues.backlog import backlogs, memory_bytes
 
-#: Queues stay short up to about this share of a stage's capacity, so workers are counted to keep under it.
-TARGET_UTILISATION = 0.7
-
-#: Frames offered for each one served, beyond what the rates' own jitter explains.
-_OVERLOAD = 1.25
-#: When next to nothing is served, the ratio says little of what serving everything would take.
-_MAX_OVERLOAD = 20
+#: A server refuses writes only while it is over its limit, so a full one is mostly seen just under it.
+_FULL_SHARE = 0.95
 
 Polygon = list[tuple[float, float]]
 
@@ -78,15 +76,27 @@ class CameraStatus(Struct, frozen=True):
     detail: str
     live: bool
     feeder: str | None
+    epoch: int  # changes whenever its frames start again
     fps: float  # results a second
     received_fps: float
+    dropped_share: float  # of its recent frames, 0 to 1
     received: int
     finished: int
     dropped: int
     in_flight: int
     drops: list[Drops]
+    faces: int  # now, as its events tell: those that have entered and not left
+    zone_faces: dict[str, int]
     masks: list[Polygon]
     zones: dict[str, Polygon]
+
+
+class Problem(Struct, frozen=True, order=True):
+    """Something that an operator must mend."""
+
+    kind: ProblemKind
+    subject: str  # the stage or the sink, if it is about one
+    text: str  # a sentence, with the cause
 
 
 class Status(Struct, frozen=True):
@@ -101,7 +111,10 @@ class Status(Struct, frozen=True):
     used_memory_bytes: int
     max_memory_bytes: int  # 0 for no limit
     dead_letters: int
-    wants_sink: bool  # the settings have sinks or snapshots
+    wants_sink: bool  # the settings need a sink worker
+    dropped_share: float  # of the live cameras' recent frames, 0 to 1
+    sinks: list[SinkStatus]
+    problems: list[Problem]
 
 
 def read_status(link: Link, areas: dict[str, Areas] | None = None) -> Status:
@@ -109,68 +122,107 @@ def read_status(link: Link, areas: dict[str, Areas] | None = None) -> Status:
     check_version(link)
     layout = find_layout(link)
     now, beats = read_heartbeats(link)
-    summary = read_summary(link)
+    beats.sort(key=lambda beat: beat.member)
+    summary, memory = read_summary(link), memory_bytes(link)
     cameras = _cameras(link, layout, summary.cameras, now, {} if areas is None else areas)
+    stages, limiting = _stages(layout, summary, beats, cameras, backlogs(link, layout))
+    sinks = sorted({sink.name: sink for beat in beats for sink in beat.sinks}.values(), key=lambda s: s.name)
     live = [camera for camera in cameras if camera.live]
-    offered, served = sum(camera.received_fps for camera in live), sum(camera.fps for camera in live)
-    overload = max(1.0, offered / max(served, offered / _MAX_OVERLOAD)) if offered else 1.0
-    waiting = backlogs(link, layout)
-    stages = [
-        _stage(
-            name,
-            [beat for beat in beats if beat.member.stage == name],
-            waiting.get(name, 0),
-            overload,
-        )
-        for name in STAGES
-    ]
-    memory = memory_bytes(link)
+    offered = sum(camera.received_fps for camera in live)
+    dropped = sum(camera.received_fps * camera.dropped_share for camera in live)
+    problems = {(each.kind, each.subject): each for each in _problems(summary, beats, stages, sinks, memory)}
     return Status(
         version=1,
         at=now,
         partitions=len(layout.partitions),
         stages=stages,
-        limiting=_limiting(stages, cameras, overload),
+        limiting=limiting,
         latency=_combined([(beat.latency, beat.rate) for beat in beats]),
-        workers=[_worker(beat) for beat in sorted(beats, key=lambda beat: beat.member)],
+        workers=list(map(_worker, beats)),
         cameras=cameras,
         used_memory_bytes=sum(used for used, _ in memory),
         max_memory_bytes=sum(limit for _, limit in memory),
         dead_letters=link.call(link.keys.dead, "XLEN", link.keys.dead),
         wants_sink=summary.wants_sink,
+        dropped_share=round(dropped / offered, 4) if offered else 0,
+        sinks=sinks,
+        problems=list(problems.values()),
     )
 
 
-def _stage(name: str, beats: Sequence[Heartbeat], backlog: int, overload: float) -> StageStatus:
-    busy = sum(beat.utilisation for beat in beats)
+def _stages(
+    layout: Layout,
+    summary: Summary,
+    beats: Sequence[Heartbeat],
+    cameras: Sequence[CameraStatus],
+    queued: dict[str, int],
+) -> tuple[list[StageStatus], str | None]:
+    """Each stage, and the name of the one that limits the pipeline."""
+    workers = {name: [beat for beat in beats if beat.member.stage == name] for name in STAGES}
+    fed = [camera for camera in cameras if camera.feeder]
+    # One worker has the whole of a camera in feed, and of a partition in the stateful stages.
+    most = {"feed": len(fed)} | dict.fromkeys(STATEFUL_STAGES, len({layout.partition(c.name) for c in fed}))
+    loads = [
+        Load(
+            name,
+            [beat.utilisation for beat in workers[name]],
+            is_used=name != "difference" or summary.wants_difference,
+            has_work=any(c.state == "unattended" for c in cameras) if name == "feed" else queued[name] > 0,
+            max_workers=most.get(name, math.inf),
+        )
+        for name in STAGES
+    ]
+    live = [camera for camera in fed if camera.live]
+    needed, limiting = capacity(loads, sum(c.received_fps for c in live), sum(c.fps for c in live))
+    return [_stage(name, workers[name], needed[name], queued.get(name, 0)) for name in STAGES], limiting
+
+
+def _stage(name: str, beats: Sequence[Heartbeat], needed: int, queued: int) -> StageStatus:
     return StageStatus(
         name=name,
         workers=len(beats),
-        needed=max(1, math.ceil(busy * overload / TARGET_UTILISATION)),
-        backlog=backlog + sum(beat.backlog_frames for beat in beats),
+        needed=needed,
+        backlog=queued + sum(beat.backlog_frames for beat in beats),
         rate=round(sum(beat.rate for beat in beats), 1),
-        utilisation=round(busy / max(1, len(beats)), 3),
+        utilisation=round(sum(beat.utilisation for beat in beats) / max(1, len(beats)), 3),
         wait=_combined([(beat.wait, beat.rate) for beat in beats]),
         processing=_combined([(beat.processing, beat.rate) for beat in beats]),
     )
 
 
-def _limiting(stages: Sequence[StageStatus], cameras: Sequence[CameraStatus], overload: float) -> str | None:
-    unfed = any(camera.state == "unattended" for camera in cameras)
+def _problems(
+    summary: Summary,
+    beats: Sequence[Heartbeat],
+    stages: Sequence[StageStatus],
+    sinks: Sequence[SinkStatus],
+    memory: Sequence[tuple[int, int]],
+) -> Iterator[Problem]:
+    """A later one of the same kind and subject says more than an earlier."""
     for stage in stages:
-        if not stage.workers and (unfed if stage.name == "feed" else stage.backlog):
-            return stage.name
-    busiest = max(stages, key=lambda stage: stage.utilisation)
-    return busiest.name if busiest.utilisation >= TARGET_UTILISATION or overload > _OVERLOAD else None
+        if stage.needed and not stage.workers:
+            yield Problem("no_worker", stage.name, f"No {stage.name} worker is running.")
+    if summary.wants_sink and not any(beat.member.stage == "sink" for beat in beats):
+        yield Problem("no_worker", "sink", "No sink worker is running, so nothing is delivered or recorded.")
+    for beat in beats:
+        yield from (Problem(kind, "", text) for kind, text in beat.problems.items())
+    for used, limit in memory:
+        if 0 < _FULL_SHARE * limit <= used:
+            figures = f"{used / 2**20:,.0f} MB of its {limit / 2**20:,.0f} MB"
+            yield Problem("redis_full", "", f"Redis is full, at {figures}: raise its maxmemory.")
+    for sink in sinks:
+        if sink.error:
+            behind = f" It is {sink.lag_seconds:,.0f} s behind." if sink.lag_seconds >= 1 else ""
+            text = f"The sink '{sink.name}' is failing: {sink.error.rstrip('.')}.{behind}"
+            yield Problem("sink_failing", sink.name, text)
 
 
 def _combined(parts: Sequence[tuple[Percentiles | None, float]]) -> Percentiles | None:
-    """The workers' medians, weighted by their rates, and the worst of their tails."""
-    known = [(spread, rate) for spread, rate in parts if spread and rate]
+    """Near enough the percentiles of all the workers' frames: their medians' mean, and the worst tail."""
+    known = [(times, rate) for times, rate in parts if times and rate]
     if not known:
         return None
-    median = sum(spread.p50_seconds * rate for spread, rate in known) / sum(rate for _, rate in known)
-    return Percentiles(round(median, 6), round(max(spread.p99_seconds for spread, _ in known), 6))
+    median = sum(times.p50_seconds * rate for times, rate in known) / sum(rate for _, rate in known)
+    return Percentiles(round(median, 6), round(max(times.p99_seconds for times, _ in known), 6))
 
 
 def _worker(beat: Heartbeat) -> WorkerStatus:
@@ -182,42 +234,49 @@ def _worker(beat: Heartbeat) -> WorkerStatus:
 def _cameras(
     link: Link, layout: Layout, listed: Sequence[str], now: float, areas: dict[str, Areas]
 ) -> list[CameraStatus]:
-    # Tallies first: a frame is then never seen to finish before it is seen to enter.
-    tallies = read_arbitrate_records(link, layout.shards)
-    gates = {
-        name: gate for name, gate in read_feed_records(link, layout.shards).items() if gate.phase != "removed"
+    # Arbitrate's first: a frame is then never seen to finish before it is seen to enter.
+    outcomes = read_arbitrate_records(link, layout.shards)
+    names = set(listed)
+    records = {name: FeedRecord() for name in listed} | {
+        name: record
+        for name, record in read_feed_records(link, layout.shards).items()
+        # A camera that left the file while the pipeline was stopped has had no feeder to remove it.
+        if record.phase != "removed" and (name in names or not record.listed)
     }
-    for name in listed:
-        gates.setdefault(name, FeedRecord())
-    users = {gate.settings: name for name, gate in gates.items() if gate.settings}
+    users = {record.settings: name for name, record in records.items() if record.settings}
     for digest in areas.keys() - users.keys():
         del areas[digest]
     for digest in users.keys() - areas.keys():
-        if profile := read_camera_settings(link, layout.shard(layout.partition(users[digest])), digest):
-            areas[digest] = msgspec.json.decode(profile.camera, type=Areas)
+        if settings := read_camera_settings(link, layout.shard(layout.partition(users[digest])), digest):
+            areas[digest] = msgspec.json.decode(settings.camera, type=Areas)
     return [
-        _camera(name, gate, tallies.get(name, ArbitrateRecord()), areas.get(gate.settings) or Areas(), now)
-        for name, gate in sorted(gates.items())
+        _camera(name, record, outcomes.get(name, ArbitrateRecord()), areas.get(record.settings, Areas()), now)
+        for name, record in sorted(records.items())
     ]
 
 
-def _camera(name: str, gate: FeedRecord, tally: ArbitrateRecord, areas: Areas, now: float) -> CameraStatus:
-    counts = {f"feed {reason}": frames for reason, frames in gate.dropped.items()} | tally.dropped
+def _camera(name: str, feed: FeedRecord, outcome: ArbitrateRecord, areas: Areas, now: float) -> CameraStatus:
+    counts = {f"feed {reason}": frames for reason, frames in feed.dropped.items()} | outcome.dropped
     drops = [Drops(*cause.partition(" ")[::2], frames) for cause, frames in sorted(counts.items())]
-    attended = gate.is_attended(now)
+    attended = feed.is_attended(now)
+    settled_fps = feed.dropped_fps + feed.finished_fps
     return CameraStatus(
         name=name,
-        state=gate.phase if attended or gate.is_over else "unattended",
-        detail=gate.detail,
-        live=gate.live,
-        feeder=gate.owner if attended else None,
-        fps=round(gate.finished_fps, 1) if attended else 0,
-        received_fps=round(gate.received_fps, 1) if attended else 0,
-        received=gate.received,
-        finished=tally.finished,
+        state=feed.phase if attended or feed.is_over else "unattended",
+        detail=feed.detail,
+        live=feed.live,
+        feeder=feed.owner if attended else None,
+        epoch=feed.epoch,
+        fps=round(feed.finished_fps, 3) if attended else 0,
+        received_fps=round(feed.received_fps, 3) if attended else 0,
+        dropped_share=round(feed.dropped_fps / settled_fps, 4) if attended and settled_fps else 0,
+        received=feed.received,
+        finished=outcome.finished,
         dropped=sum(counts.values()),
-        in_flight=gate.next - tally.settled,
+        in_flight=feed.next - outcome.settled,
         drops=drops,
+        faces=outcome.faces,
+        zone_faces={zone: outcome.zones.get(zone, 0) for zone in areas.zones},
         masks=areas.masks,
         zones=areas.zones,
     )

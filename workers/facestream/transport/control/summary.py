@@ -9,6 +9,7 @@ from facestream.transport.connection.link import Link
 class Summary(Struct, frozen=True):
     cameras: list[str] = field(default_factory=list)
     wants_sink: bool = False
+    wants_difference: bool = True  # else every camera's feeder compares its frames itself
 
 
 def read_summary(link: Link) -> Summary:
