@@ -22,7 +22,7 @@ from facestream.transport.control.members import SETTINGS_SECONDS
 from facestream.transport.control.records import CameraSettings, pack
 from facestream.transport.control.summary import Summary
 
-_MAX_BACKGROUND_BYTES = 64 << 20
+_MAX_BACKGROUND_MB = 64
 
 
 def digest(blob: bytes) -> str:
@@ -38,20 +38,11 @@ class Settings(Struct, frozen=True, dict=True):
 
     @classmethod
     def of(cls, config: Config) -> Self:
+        """Refuses a model or a background that would fail in every worker."""
         folder = config.detector.model
         paths = {camera.background for camera in (config.defaults, *config.cameras.values())}
-        try:
-            files = (
-                [path for path in sorted(folder.iterdir()) if path.suffix in (".onnx", ".json")]
-                if folder
-                else []
-            )
-            model = pack({path.name: path.read_bytes() for path in files}) if folder else None
-            backgrounds = {path: _read_background(Path(path)) for path in sorted(filter(None, paths))}
-        except OSError as error:
-            raise SettingError(f"{error.filename}: {error.strerror}") from None
-        _check_files(folder, backgrounds)
-        return cls(config.model_dump_json(), model, backgrounds)
+        backgrounds = {path: _read_background(Path(path)) for path in sorted(filter(None, paths))}
+        return cls(config.model_dump_json(), _read_model(folder) if folder else None, backgrounds)
 
     @cached_property
     def config(self) -> Config:
@@ -97,25 +88,24 @@ def fetch(link: Link) -> Settings | None:
     return msgspec.msgpack.decode(packed, type=Settings) if packed else None
 
 
+def _read_model(folder: Path) -> bytes:
+    from facestream.detector.model import Model
+
+    model = Model(folder)
+    model.load_all()
+    return pack(model.files())
+
+
 def _read_background(path: Path) -> bytes:
-    # Reading a pipe or a device might never end.
-    if not stat.S_ISREG((facts := path.stat()).st_mode) or facts.st_size > _MAX_BACKGROUND_BYTES:
-        raise SettingError(
-            f"{path}: a background is a picture file of at most {_MAX_BACKGROUND_BYTES >> 20} MB"
-        )
-    return path.read_bytes()
+    from facestream.sources.pictures import Picture
 
-
-def _check_files(model: Path | None, backgrounds: dict[str, bytes]) -> None:
-    """Refuse here what would otherwise fail in every worker."""
-    if model:
-        from facestream.detector.model import Model
-
-        Model(model).load_all()
-    for path in backgrounds:
-        from facestream.sources.pictures import Picture
-
-        try:
-            Picture(path).grey()
-        except SourceError as error:
-            raise SettingError(f"background: {error}") from None
+    try:
+        # Reading a pipe or a device might never end.
+        if not stat.S_ISREG((facts := path.stat()).st_mode) or facts.st_size > _MAX_BACKGROUND_MB << 20:
+            raise SettingError(f"{path}: a background is a picture file of at most {_MAX_BACKGROUND_MB} MB")
+        Picture(content := path.read_bytes()).grey()
+    except OSError as error:
+        raise SettingError(f"{path}: {error.strerror}") from None
+    except SourceError as error:
+        raise SettingError(f"{path} cannot be a background: {error}") from None
+    return content
