@@ -14,6 +14,8 @@ FROM python:3.11-slim-bookworm
 RUN install -d -o 10001 -g 10001 /data
 COPY --from=build /opt/facestream /opt/facestream
 ENV PATH=/opt/facestream/bin:$PATH ORT_DISABLE_TELEMETRY=1
+# The history is kept under this folder, which should be a volume.
+ENV XDG_DATA_HOME=/data
 USER 10001:10001
 WORKDIR /data
 ENTRYPOINT ["facestream"]

@@ -1,4 +1,5 @@
 # Put REDIS_PASSWORD, FACESTREAM_WEB_TOKEN and GRAFANA_PASSWORD in deploy/.env, then:
+#   docker compose -f deploy/compose.yaml build
 #   docker compose -f deploy/compose.yaml up -d --scale scan=2
 name: facestream
 
@@ -16,7 +17,7 @@ x-environment: &environment
   FACESTREAM_REDIS_PASSWORD: &redis-password ${REDIS_PASSWORD:?set REDIS_PASSWORD in deploy/.env}
   FACESTREAM_LOG_JSON: "1"
 
-# No container name and no published port, so that --scale works on every stage.
+# No container name and no published port, so that --scale works.
 x-worker: &worker
   <<: *process
   environment:
@@ -42,35 +43,42 @@ services:
     ports: ["127.0.0.1:6379:6379"]
     restart: unless-stopped
 
+  # Each stage depends on the next, so that they stop in this order and the last events are delivered.
   feed:
     <<: *configured-worker
     command: [worker, feed, --config, /etc/facestream/pipeline.yaml]
+    depends_on: [difference]
   difference:
     <<: *worker
     command: [worker, difference]
+    depends_on: [scan]
   scan:
     <<: *worker
     command: [worker, scan]
+    depends_on: [verify]
   verify:
     <<: *worker
     command: [worker, verify]
+    depends_on: [arbitrate]
   arbitrate:
     <<: *worker
     command: [worker, arbitrate]
-  sink:
+    depends_on: [sink]
+  sink: # one is enough, and it keeps the history
     <<: *configured-worker
     command: [worker, sink, --config, /etc/facestream/pipeline.yaml]
 
   web:
     <<: *process
-    # One service builds the image that all of them run.
+    # One service builds the image that all of them run. `up` builds it only if it is missing: a new image
+    # would restart every worker.
     build: {context: .., dockerfile: deploy/Dockerfile}
-    pull_policy: build
     command: [web]
     environment:
       <<: *environment
       FACESTREAM_WEB: 0.0.0.0:8470
       FACESTREAM_WEB_TOKEN: ${FACESTREAM_WEB_TOKEN:?set FACESTREAM_WEB_TOKEN in deploy/.env}
+    volumes: ["data:/data"] # the history, which the sink worker writes
     ports: ["127.0.0.1:8470:8470"]
 
   prometheus:

@@ -12,6 +12,7 @@ resources:
   - kubernetes/redis.yaml
   - kubernetes/workers.yaml
   - kubernetes/web.yaml
+  - kubernetes/data.yaml
   - kubernetes/network.yaml
   - kubernetes/monitoring.yaml  # needs the Prometheus Operator
   - kubernetes/scaling.yaml  # needs KEDA
@@ -23,6 +24,8 @@ patches:
     target: {kind: Deployment, labelSelector: role=worker}
   - path: kubernetes/settings.patch.yaml
     target: {kind: Deployment, name: feed|sink}
+  - path: kubernetes/data.patch.yaml
+    target: {kind: Deployment, name: sink|web}
 
 configMapGenerator:
   # A fixed name, so that running feeds read an edit and no camera is interrupted.

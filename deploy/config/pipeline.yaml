@@ -6,3 +6,6 @@ cameras:
     source: demo
   # door:
   #   source: rtsp://admin:${DOOR_PASSWORD}@door.example/stream2
+
+# Only /data can be written.
+snapshots: {folder: /data/snapshots}

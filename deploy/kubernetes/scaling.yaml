@@ -1,5 +1,6 @@
-# One worker for every 8 frames that wait, averaged over a minute, because a backlog comes and goes in
-# milliseconds. KEDA asks Prometheus, since a stage's backlog is spread over many streams.
+# Each stage gets the number of workers that `facestream status` says it needs, averaged over a minute: with
+# AverageValue, the autoscaler divides the query's value by the threshold. A backlog is no guide, since feeders
+# drop frames rather than let one grow.
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata: {name: difference}
@@ -9,10 +10,11 @@ spec:
   maxReplicaCount: 16
   triggers:
     - type: prometheus
+      metricType: AverageValue
       metadata:
         serverAddress: http://prometheus-operated.monitoring.svc:9090
-        query: max(avg_over_time(facestream_backlog_frames{stage="difference"}[1m]))
-        threshold: "8"
+        query: max(avg_over_time(facestream_workers_needed{stage="difference"}[1m]))
+        threshold: "1"
 ---
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
@@ -23,10 +25,11 @@ spec:
   maxReplicaCount: 16
   triggers:
     - type: prometheus
+      metricType: AverageValue
       metadata:
         serverAddress: http://prometheus-operated.monitoring.svc:9090
-        query: max(avg_over_time(facestream_backlog_frames{stage="scan"}[1m]))
-        threshold: "8"
+        query: max(avg_over_time(facestream_workers_needed{stage="scan"}[1m]))
+        threshold: "1"
 ---
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
@@ -37,10 +40,11 @@ spec:
   maxReplicaCount: 16
   triggers:
     - type: prometheus
+      metricType: AverageValue
       metadata:
         serverAddress: http://prometheus-operated.monitoring.svc:9090
-        query: max(avg_over_time(facestream_backlog_frames{stage="verify"}[1m]))
-        threshold: "8"
+        query: max(avg_over_time(facestream_workers_needed{stage="verify"}[1m]))
+        threshold: "1"
 ---
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
@@ -51,7 +55,8 @@ spec:
   maxReplicaCount: 16
   triggers:
     - type: prometheus
+      metricType: AverageValue
       metadata:
         serverAddress: http://prometheus-operated.monitoring.svc:9090
-        query: max(avg_over_time(facestream_backlog_frames{stage="arbitrate"}[1m]))
-        threshold: "8"
+        query: max(avg_over_time(facestream_workers_needed{stage="arbitrate"}[1m]))
+        threshold: "1"

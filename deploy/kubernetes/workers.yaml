@@ -68,6 +68,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {name: sink, labels: {role: worker}}
 spec:
+  strategy: {type: Recreate}  # one process writes the history
   selector: {matchLabels: {worker: sink}}
   template:
     metadata: {labels: {role: worker, worker: sink}}

@@ -19,11 +19,15 @@ tests:
               summary: Camera door sends no frames.
               action: Read the reason in the feed's log, or run `facestream check --probe`. The feed reconnects by itself.
 
-  - name: only the stage without a worker alerts
+  - name: only a stage that needs a worker and has none alerts
     interval: 15s
     input_series:
       - {series: 'facestream_workers{stage="scan"}', values: 2 2 0x4}
       - {series: 'facestream_workers{stage="verify"}', values: 1x6}
+      - {series: 'facestream_workers{stage="difference"}', values: 0x6}
+      - {series: 'facestream_workers_needed{stage="scan"}', values: 1x6}
+      - {series: 'facestream_workers_needed{stage="verify"}', values: 1x6}
+      - {series: 'facestream_workers_needed{stage="difference"}', values: 0x6}
     alert_rule_test:
       - {eval_time: 30s, alertname: FacestreamStageWithoutWorker}
       - eval_time: 45s
@@ -88,6 +92,56 @@ tests:
             exp_annotations:
               summary: Camera door loses more than 1% of its frames.
               action: See the reason on the camera's dashboard. For overload, add workers or lower the camera's fps.
+
+  - name: trouble with a sink, a disk or the file alerts when it lasts, and not when it passes
+    interval: 15s
+    input_series:
+      - {series: 'facestream_sink_failing{sink="hook"}', values: 0 1 0 0 1x12}
+      - {series: 'facestream_sink_lag_seconds{sink="hook"}', values: 0 90 0 0 90x12}
+      - {series: 'facestream_problem{kind="history_unwritable"}', values: 0 1 0 0 1x12}
+      - {series: 'facestream_problem{kind="snapshots_unwritable"}', values: 0 1 0 0 1x12}
+      - {series: 'facestream_problem{kind="edit_refused"}', values: 0 1 0 0 1x12}
+    alert_rule_test:
+      - {eval_time: 1m30s, alertname: FacestreamSinkFailing}
+      - eval_time: 4m
+        alertname: FacestreamSinkFailing
+        exp_alerts:
+          - exp_labels: {sink: hook, severity: warning}
+            exp_annotations:
+              summary: The sink hook cannot deliver.
+              action: Read the cause in `facestream status`, and mend the receiver or the sink's settings. It retries by itself.
+      - {eval_time: 1m30s, alertname: FacestreamSinkBehind}
+      - eval_time: 4m
+        alertname: FacestreamSinkBehind
+        exp_alerts:
+          - exp_labels: {sink: hook, severity: warning}
+            exp_annotations:
+              summary: The sink hook is more than a minute behind.
+              action: Make the receiver faster, or send it less, such as events and not results.
+      - {eval_time: 1m30s, alertname: FacestreamHistoryUnwritable}
+      - eval_time: 4m
+        alertname: FacestreamHistoryUnwritable
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: The history cannot be written, so visits are not being recorded.
+              action: Read the cause in `facestream status`. Free some space, or mend the folder's permissions.
+      - {eval_time: 1m30s, alertname: FacestreamSnapshotsUnwritable}
+      - eval_time: 4m
+        alertname: FacestreamSnapshotsUnwritable
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Snapshots cannot be saved.
+              action: Read the cause in `facestream status`. Free some space, or mend the folder's permissions.
+      - {eval_time: 1m30s, alertname: FacestreamSettingsRefused}
+      - eval_time: 4m
+        alertname: FacestreamSettingsRefused
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The configuration file is not in force, and the pipeline may not start again with it.
+              action: Read the cause in `facestream status`, mend the file, and save it.
 
   - name: Redis memory alerts near its limit, and never without one
     interval: 15s

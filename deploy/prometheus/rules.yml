@@ -40,7 +40,7 @@ groups:
           action: Read the reason in the feed's log, or run `facestream check --probe`. The feed reconnects by itself.
 
       - alert: FacestreamStageWithoutWorker
-        expr: max by (stage) (facestream_workers) == 0
+        expr: max by (stage) (facestream_workers) == 0 and max by (stage) (facestream_workers_needed) > 0
         for: 15s
         labels: {severity: critical}
         annotations:
@@ -74,6 +74,46 @@ groups:
         annotations:
           summary: Camera {{ $labels.camera }} loses more than 1% of its frames.
           action: See the reason on the camera's dashboard. For overload, add workers or lower the camera's fps.
+
+      - alert: FacestreamSinkFailing
+        expr: max by (sink) (facestream_sink_failing) == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The sink {{ $labels.sink }} cannot deliver.
+          action: Read the cause in `facestream status`, and mend the receiver or the sink's settings. It retries by itself.
+
+      - alert: FacestreamSinkBehind
+        expr: max by (sink) (facestream_sink_lag_seconds) > 60
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The sink {{ $labels.sink }} is more than a minute behind.
+          action: Make the receiver faster, or send it less, such as events and not results.
+
+      - alert: FacestreamHistoryUnwritable
+        expr: max(facestream_problem{kind="history_unwritable"}) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The history cannot be written, so visits are not being recorded.
+          action: Read the cause in `facestream status`. Free some space, or mend the folder's permissions.
+
+      - alert: FacestreamSnapshotsUnwritable
+        expr: max(facestream_problem{kind="snapshots_unwritable"}) == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: Snapshots cannot be saved.
+          action: Read the cause in `facestream status`. Free some space, or mend the folder's permissions.
+
+      - alert: FacestreamSettingsRefused
+        expr: max(facestream_problem{kind="edit_refused"}) == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The configuration file is not in force, and the pipeline may not start again with it.
+          action: Read the cause in `facestream status`, mend the file, and save it.
 
       - alert: FacestreamRedisMemoryHigh
         expr: max(facestream_redis_memory_used_bytes) / max(facestream_redis_memory_max_bytes > 0) > 0.8

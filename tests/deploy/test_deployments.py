@@ -1,9 +1,11 @@
 """The Compose and Kubernetes files, checked by their own tools and then run without containers."""
 
+import itertools
 import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 from typing import NamedTuple
 
@@ -11,6 +13,7 @@ import kubernetes_validate
 import pytest
 import yaml
 
+from facestream.detector.model import SHIPPED_MODEL
 from facestream.transport.connection.keys import STAGES
 from tests.monitoring.prometheus import DEPLOY, prometheus
 from tests.monitoring.scraping import fetch, values
@@ -54,8 +57,18 @@ def of_kind(manifests, kind):
 
 @pytest.fixture
 def start(facestream, tmp_path):
-    """Starts containers' commands. Ports, host names and mount points become this machine's; nothing else."""
+    """Starts containers' commands. Ports, host names and mount points become this machine's.
+
+    The settings name a model of the user's own, and as in a read-only container there is no temporary folder.
+    """
     servers = []
+    config = shutil.copytree(DEPLOY / "config", tmp_path / "config")
+    shutil.copytree(SHIPPED_MODEL, config / "model")
+    text = (config / "pipeline.yaml").read_text().replace("/data", str(tmp_path / "data"))
+    (config / "pipeline.yaml").write_text(text + "detector: {model: model}\n")
+    (tmp_path / "sitecustomize.py").write_text("import tempfile; tempfile.tempdir = '/dev/null'")
+    assert "ENV XDG_DATA_HOME=/data" in (DEPLOY / "Dockerfile").read_text()
+    image = {"PYTHONPATH": tmp_path, "XDG_DATA_HOME": tmp_path / "data"}
 
     def start_all(redis_command, containers):
         redis_port = str(free_port())
@@ -64,13 +77,13 @@ def start(facestream, tmp_path):
         probes, processes = [], []
         for container in containers:
             port = free_port()
-            environment = dict(container.environment)
+            environment = image | container.environment
             variable = "FACESTREAM_WEB" if container.name == "web" else "FACESTREAM_METRICS"
             assert {f"0.0.0.0:{probed}" for probed, _ in container.probes} <= {environment[variable]}
             environment[variable] = f"127.0.0.1:{port}"
             assert environment["FACESTREAM_REDIS"] == "redis://redis:6379"
             environment["FACESTREAM_REDIS"] = f"redis://127.0.0.1:{redis_port}"
-            command = [word.replace("/etc/facestream", str(DEPLOY / "config")) for word in container.command]
+            command = [word.replace("/etc/facestream", str(config)) for word in container.command]
             processes.append(facestream(*command, env=environment, cwd=tmp_path))
             probes += [f"http://127.0.0.1:{port}{path}" for _, path in container.probes]
             if container.name == "web":
@@ -114,7 +127,7 @@ def test_compose_s_commands_make_a_pipeline_that_its_prometheus_scrapes(services
         assert [count for _, count in server.query('facestream_workers{stage="scan"}')] == [2]
 
 
-def test_kubernetes_commands_make_a_pipeline_with_the_backlogs_that_keda_reads(manifests, start):
+def test_kubernetes_commands_make_a_pipeline_with_the_figures_that_keda_reads(manifests, start):
     secret = {"redis-password": PASSWORD, "web-token": TOKEN}
 
     def container(name):
@@ -140,7 +153,10 @@ def test_kubernetes_commands_make_a_pipeline_with_the_backlogs_that_keda_reads(m
             r'(\w+)\{stage="(\w+)"\}', scaler["triggers"][0]["metadata"]["query"]
         ).groups()
         assert stage == scaler["scaleTargetRef"]["name"]
-        assert values(text, metric, stage=stage)
+        assert metric == "facestream_workers_needed"
+        assert values(text, metric, stage=stage)[0] >= 1
+        (trigger,) = scaler["triggers"]
+        assert (trigger["metricType"], trigger["metadata"]["threshold"]) == ("AverageValue", "1")
 
 
 @pytest.mark.parametrize("missing", SECRETS)
@@ -156,6 +172,28 @@ def test_compose_publishes_ports_on_loopback_only_and_none_that_would_stop_scali
     }
     for stage in STAGES:
         assert not services[stage].keys() & {"ports", "container_name", "hostname"}
+
+
+def test_compose_stops_the_stages_in_their_order_and_never_rebuilds_to_scale(services):
+    for stage, following in itertools.pairwise([*STAGES, "sink", "redis"]):
+        assert list(services[stage]["depends_on"]) == [following]
+    assert {services[name]["pull_policy"] for name in PROCESSES} == {"never"}
+
+
+def test_the_sink_worker_and_the_page_share_the_history_s_volume_on_one_host(services, manifests):
+    for name in "sink", "web":
+        mounts = {
+            (each["source"], each["target"], each.get("read_only")) for each in services[name]["volumes"]
+        }
+        assert ("data", "/data", None) in mounts
+
+        template = of_kind(manifests, "Deployment")[name]["template"]
+        pod = template["spec"]
+        assert {"name": "data", "mountPath": "/data"} in pod["containers"][0]["volumeMounts"]
+        assert {"name": "data", "persistentVolumeClaim": {"claimName": "data"}} in pod["volumes"]
+        (term,) = pod["affinity"]["podAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
+        assert term["labelSelector"]["matchLabels"].items() <= template["metadata"]["labels"].items()
+    assert "data" in of_kind(manifests, "PersistentVolumeClaim")
 
 
 def test_grafana_is_provisioned_with_what_compose_mounts(services):
@@ -176,7 +214,13 @@ def test_grafana_is_provisioned_with_what_compose_mounts(services):
 
 def test_manifests_of_built_in_kinds_fit_kubernetes_s_schemas(manifests):
     built_in = [item for item in manifests if item["kind"] not in ("PodMonitor", "ScaledObject")]
-    assert {item["kind"] for item in built_in} == {"ConfigMap", "Deployment", "NetworkPolicy", "Service"}
+    assert {item["kind"] for item in built_in} == {
+        "ConfigMap",
+        "Deployment",
+        "NetworkPolicy",
+        "PersistentVolumeClaim",
+        "Service",
+    }
     for item in built_in:
         kubernetes_validate.validate(item, "1.37", strict=True)
 

@@ -39,7 +39,8 @@ def prometheus(folder, config_name, replacements):
         assert shipped in config
         config = config.replace(shipped, str(ours))
     (folder / config_name).write_text(re.sub(r"_interval: \w+", "_interval: 1s", config))
-    shutil.copy(DEPLOY / "prometheus" / "rules.yml", folder)
+    for name in "rules.yml", "web-token":
+        shutil.copy(DEPLOY / "prometheus" / name, folder)
     port = free_port()
     command = [
         program("prometheus"),

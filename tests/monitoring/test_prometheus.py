@@ -5,7 +5,7 @@ import subprocess
 
 import yaml
 
-from tests.monitoring.pages import Run
+from tests.monitoring.pages import Run, page_url
 from tests.monitoring.prometheus import DEPLOY, prometheus
 from tests.monitoring.scraping import fetch, lint, samples, values
 from tests.support.media import jpeg, scene
@@ -13,6 +13,7 @@ from tests.support.needs import program
 from tests.support.waiting import until
 
 EVERYWHERE = {"everywhere": [[0, 0], [1, 0], [1, 1], [0, 1]]}
+NAME = """Bob's "café" door"""
 RULES = DEPLOY / "prometheus"
 
 
@@ -22,17 +23,21 @@ def panel_queries(camera):
         for panel in json.loads(path.read_text())["panels"]:
             for target in panel["targets"]:
                 query = target["expr"].replace("$__rate_interval", "20s").replace("$__range", "30m")
-                yield f"{path.stem}: {panel['title']}: {target['refId']}", query.replace("$camera", camera)
+                # Grafana's own escaping, of a plain `$camera`, would spoil a name that holds a quote.
+                query = query.replace("${camera:doublequote}", '"' + camera.replace('"', '\\"') + '"')
+                assert "$" not in query
+                yield f"{path.stem}: {panel['title']}: {target['refId']}", query
 
 
 def test_every_panel_has_data_and_stopping_the_scan_workers_fires_their_alert(facestream, tmp_path):
     camera = {"source": "demo", "zones": EVERYWHERE}
-    run = Run(facestream, {"Café door": camera}, "--replicas", "scan=2")
+    sinks = {"log": {"type": "jsonl", "path": "events.jsonl"}}
+    run = Run(facestream, {NAME: camera}, "--replicas", "scan=2", sinks=sinks)
     address = run.url.removeprefix("http://")
     with prometheus(tmp_path, "prometheus.yml", {"127.0.0.1:8470": address}) as server:
-        until(lambda: len(server.query('up{job="facestream-workers"} == 1')) == 6, 90, "every worker")
+        until(lambda: len(server.query('up{job="facestream-workers"} == 1')) == 7, 90, "every worker")
         assert {fetch(f"{url}/readyz").status for url in run.workers()} == {200}
-        assert [lint(text) for text in run.scrape()] == [None] * 7
+        assert [lint(text) for text in run.scrape()] == [None] * 8
         assert server.firing() == []
 
         assert facestream("scale", "scan=0").wait() == 0
@@ -46,7 +51,7 @@ def test_every_panel_has_data_and_stopping_the_scan_workers_fires_their_alert(fa
 
         # Frames have been dropped meanwhile, so now the panels of drops have data too.
         assert facestream("scale", "scan=1").wait() == 0
-        empty = dict(panel_queries("Café door"))
+        empty = dict(panel_queries(NAME))
         assert len(empty) > 30
 
         def every_panel_has_had_data():
@@ -60,7 +65,17 @@ def test_every_panel_has_data_and_stopping_the_scan_workers_fires_their_alert(fa
             "list"
         ]
         metric, label = variable["query"].removeprefix("label_values(").removesuffix(")").split(", ")
-        assert [labels[label] for labels, _ in server.query(metric)] == ["Café door"]
+        assert [labels[label] for labels, _ in server.query(metric)] == [NAME]
+
+
+def test_the_shipped_configuration_scrapes_a_page_that_wants_a_token(facestream, redis_url, tmp_path):
+    token = "0123456789abcdef"
+    web = facestream("web", "--redis", redis_url, "--web", "0", env={"FACESTREAM_WEB_TOKEN": token})
+    facestream("worker", "sink", "--redis", redis_url)
+    replacements = {"127.0.0.1:8470": page_url(web).removeprefix("http://")}
+    with prometheus(tmp_path, "prometheus.yml", replacements) as server:
+        (tmp_path / "web-token").write_text(f"{token}\n")
+        until(lambda: len(server.query("up == 1")) == 2, 60, "the page and the worker")
 
 
 def test_200_cameras_have_under_10_000_series_and_removed_cameras_have_none(facestream, redis_url, link):
