@@ -36,9 +36,10 @@ cameras:
         redis.Redis.from_url(server.url).config_set("save", "60 1")
         process = facestream("check", "--probe", "--redis", server.url, cwd=tmp_path)
         assert process.wait(90) == 3
-    _, door, locked, file, uploads, total, findings = process.stdout.splitlines()
-    cost = re.fullmatch(
-        r"door: h264 320x240 at 25 fps; [\d.]+ a second .* 24 px; ([\d.]+)% of a core .*", door
+    _, door, locked, file, uploads, total, findings = re.split(r"\n(?!  )", process.stdout.strip())
+    cost = re.match(
+        r"door: h264 320x240 at 25 fps, a key frame every 0.4 s; .* 24 px; ([\d.]+)% of a core .*",
+        door,
     )
     assert float(cost[1]) > 0
     assert locked == f"locked: {rtsp.url()}: the user name or password was refused (401)"

@@ -7,16 +7,13 @@ import pytest
 
 from facestream.config import Camera
 from facestream.sources import read
-from facestream.sources.frames import Player
 from tests.support.media import difference, ffmpeg, scene, write_video
 
 SCENE = scene()
 
 
-def played(path):
-    with av.open(str(path)) as container:
-        player = Player(container.streams.video[0], str(path), Camera())
-        return [player.shot(frame) for frame in container.decode(video=0)]
+def played(path, **settings):
+    return list(read(Camera(source=str(path), **settings)))
 
 
 def assert_shows(shot, picture):

@@ -1,5 +1,4 @@
-import itertools
-import threading
+import random
 import time
 import wave
 
@@ -11,6 +10,7 @@ import pytest
 from facestream.config import Camera
 from facestream.errors import SourceError
 from facestream.sources import read
+from tests.sources.watching import failure, first
 from tests.support.media import difference, ffmpeg, scene, write_video
 
 MOVING = [scene(left=index / 100) for index in range(50)]
@@ -111,7 +111,7 @@ def test_one_damaged_packet_is_counted_and_later_frames_arrive(tmp_path, codec, 
     with av.open(str(path)) as container:
         packet = list(container.demux(video=0))[15]
     content = bytearray(path.read_bytes())
-    content[packet.pos + offset : packet.pos + packet.size] = b"\xff" * (packet.size - offset)
+    content[packet.pos + offset : packet.pos + packet.size] = random.Random(0).randbytes(packet.size - offset)
     path.write_bytes(content)
     damage = []
     found = shots(path, on_damage=damage.append)
@@ -150,23 +150,19 @@ def test_what_is_no_video_is_refused_with_its_cause(tmp_path):
         sound.setparams((1, 2, 8000, 0, "NONE", ""))
         sound.writeframes(bytes(1600))
     causes = {"gone.mp4": "No such file", "gone.jpg": "No such file", "folder": "no picture"}
-    for name in (*causes, "notes.txt", "noise.mp4", "empty.mp4", "sound.wav"):
+    causes |= {"empty.mp4": "the file is empty", "sound.wav": "not a video: it has only sound"}
+    for name in (*causes, "notes.txt", "noise.mp4"):
         with pytest.raises(SourceError, match=f"{name}: {causes.get(name, 'not a video')}"):
             shots(tmp_path / name)
 
 
 def test_a_looped_file_is_sampled_paced_and_never_ends(tmp_path):
-    camera = Camera(source=str(write_video(tmp_path / "a.mp4", MOVING[:10], rate=20)), loop=True)
-    stop, started = threading.Event(), time.monotonic()
-    playing = read(camera, stop)
-    found = list(itertools.islice(playing, 13))
+    path, started = write_video(tmp_path / "a.mp4", MOVING[:10], rate=20), time.monotonic()
+    found = first(13, str(path), loop=True)
     assert time.monotonic() - started >= 1.2
     assert [(shot.index, shot.time) for shot in found] == [(index, index / 10) for index in range(13)]
     assert np.array_equal(found[1].grey(), found[11].grey())
-    stop.set()
-    assert list(playing) == []
 
 
 def test_a_missing_webcam_is_named():
-    with pytest.raises(SourceError, match="/dev/video63: No such file"):
-        shots("63")
+    assert failure("63").startswith("/dev/video63: No such file")

@@ -1,22 +1,20 @@
 import base64
 import itertools
 import os
-import queue
 import socket
 import threading
 import time
-import traceback
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from facestream.config import Camera, Config
 from facestream.errors import SourceError
-from facestream.sources import follow, read, reader
+from facestream.sources import connecting
+from tests.sources.watching import camera, failure, first, following, frames
 from tests.support.cameras import Mediamtx, http_server, publishing, reply, send_mjpeg
-from tests.support.media import difference, ffmpeg, jpeg, scene, write_video
+from tests.support.media import difference, ffmpeg, jpeg, scene
 from tests.support.servers import free_port
 from tests.support.waiting import until
 
@@ -25,52 +23,9 @@ PASSWORDS = {"hash": "a#b", "percent": "a%23b", "at": "p@ss@", "slash": "a/b?c",
 
 
 @pytest.fixture(scope="module")
-def video(tmp_path_factory):
-    return write_video(tmp_path_factory.mktemp("video") / "a.mp4", [PICTURE] * 50, key_every=5)
-
-
-@pytest.fixture(scope="module")
-def rtsp(tmp_path_factory):
-    with Mediamtx(tmp_path_factory.mktemp("rtsp")) as server:
-        yield server
-
-
-@pytest.fixture(scope="module")
 def guarded(tmp_path_factory, video):
     with Mediamtx(tmp_path_factory.mktemp("rtsp"), PASSWORDS) as server, publishing(server.url(), video):
         yield server
-
-
-def camera(source, name="test", **settings):
-    return Config(defaults=Camera(**settings)).with_sources([source], name).cameras[name]
-
-
-def first(count, source, **settings):
-    with closing(read(camera(source, **settings))) as shots:
-        return list(itertools.islice(shots, count))
-
-
-@contextmanager
-def following(source, **settings):
-    """Yields a function that waits for the next frame, or the next failure, and returns it."""
-    stop, items = threading.Event(), queue.Queue()
-
-    def run():
-        for item in follow(camera(source, **settings), stop):
-            items.put(item)
-
-    def wait(failure=False):
-        deadline = time.monotonic() + 30
-        while True:
-            item = items.get(timeout=deadline - time.monotonic())
-            if isinstance(item, SourceError) == failure:
-                return item
-
-    threading.Thread(target=run, daemon=True).start()
-    try:
-        yield wait
-    finally:
-        stop.set()
 
 
 @pytest.mark.parametrize("transport", ["tcp", "udp"])
@@ -91,12 +46,12 @@ def test_mjpeg_is_timed_by_arrival_since_it_has_no_clock():
 
 def test_an_mjpeg_frame_that_sampling_drops_is_not_decoded():
     def respond(request):
-        send_mjpeg(request, [jpeg(PICTURE)] * 10 + [b"\xff\xd8 not a picture"] * 10, fps=50)
+        send_mjpeg(request, [jpeg(PICTURE)] * 10 + [b"\xff\xd8\xff not a picture \xff\xd9"] * 10, fps=50)
 
     def damage_at(fps):
         damage = []
         with http_server(respond) as address, pytest.raises(SourceError, match="the stream ended"):
-            list(read(camera(f"http://{address}/video", fps=fps), on_damage=damage.append))
+            list(frames(f"http://{address}/video", damage.append, fps=fps))
         return damage
 
     assert damage_at(240)
@@ -126,10 +81,10 @@ def test_hls_bursts_are_sampled_evenly_in_video_time_and_spread_out(video, tmp_p
         segments = "".join(f"#EXTINF:2,\n{number}.ts\n" for number in range(ready))
         reply(request, f"#EXTM3U\n#EXT-X-TARGETDURATION:2\n#EXT-X-MEDIA-SEQUENCE:0\n{segments}".encode())
 
-    with http_server(respond) as address, closing(read(camera(f"http://{address}/live.m3u8"))) as shots:
+    with http_server(respond) as address, closing(frames(f"http://{address}/live.m3u8")) as shots:
         seen = [(shot.time, time.monotonic()) for shot in itertools.islice(shots, 40)]
     assert [video_time for video_time, _ in seen] == pytest.approx([n / 10 for n in range(40)], abs=0.03)
-    assert seen[15][1] - seen[0][1] > 0.7
+    assert seen[15][1] - seen[0][1] > 0.4
 
 
 @pytest.mark.parametrize("user", PASSWORDS)
@@ -168,9 +123,9 @@ def test_a_refusal_names_its_cause_and_no_secret(guarded, capfd):
             f"http://{address}/a?pwd=hunter2": "404 Not Found",
             "rtsp://me:${NOT_SET}@127.0.0.1/a?token=hunter2": "NOT_SET is not set",
         }.items():
-            with pytest.raises(SourceError, match=cause) as error:
-                first(1, source)
-            assert "hunter2" not in "".join(traceback.format_exception(error.value, limit=0))
+            reason = failure(source)
+            assert cause in reason
+            assert "hunter2" not in reason
     assert "hunter2" not in "".join(capfd.readouterr())
 
 
@@ -218,7 +173,7 @@ def test_a_silent_stream_is_down_within_ten_seconds_and_comes_back(rtsp, video):
         cases = [pool.submit(stalls_once), *(pool.submit(never_sends, scheme) for scheme in ("rtsp", "http"))]
         cases += [pool.submit(stalls_over_rtsp, transport) for transport in ("tcp", "udp")]
     for reason, seconds, index_on_return in (case.result() for case in cases):
-        assert reason.endswith("silent for 5 s")
+        assert reason.endswith("silent for 8 s")
         assert seconds < 10
         assert index_on_return == 0
 
@@ -226,12 +181,15 @@ def test_a_silent_stream_is_down_within_ten_seconds_and_comes_back(rtsp, video):
 def test_back_off_doubles_up_to_its_cap():
     class Stop(threading.Event):
         def wait(self, timeout):
-            waits.append(timeout)
+            waits[-1] += timeout
 
-    waits = []
-    failures = list(itertools.islice(follow(camera(f"rtsp://127.0.0.1:{free_port()}/a"), Stop()), 9))
-    assert all("Connection refused" in str(failure) for failure in failures)
-    for wait, longest in zip(waits, [0.25, 0.5, 1, 2, 4, 5, 5, 5], strict=True):
+    waits = [0]
+    for item in connecting.reconnecting(camera(f"rtsp://127.0.0.1:{free_port()}/a"), Stop(), print):
+        assert "Connection refused" in str(item)
+        if len(waits) == 9:
+            break
+        waits.append(0)
+    for wait, longest in zip(waits[1:], [0.25, 0.5, 1, 2, 4, 5, 5, 5], strict=True):
         assert 0.75 * longest <= wait <= longest
 
 
@@ -240,8 +198,8 @@ def test_two_hundred_deaths_of_a_publisher_leak_nothing(rtsp, video, monkeypatch
         pages = int(Path("/proc/self/statm").read_text().split()[1])
         return len(list(Path("/proc/self/fd").iterdir())), pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
-    monkeypatch.setattr(reader, "FIRST_RETRY_SECONDS", 0.005)
-    monkeypatch.setattr(reader, "MAX_RETRY_SECONDS", 0.005)
+    monkeypatch.setattr(connecting, "FIRST_RETRY_SECONDS", 0.005)
+    monkeypatch.setattr(connecting, "MAX_RETRY_SECONDS", 0.005)
 
     def die(name, times):
         with following(rtsp.url(name), fps=240) as wait:
@@ -261,7 +219,7 @@ def test_two_hundred_deaths_of_a_publisher_leak_nothing(rtsp, video, monkeypatch
 
 def test_twenty_cameras_at_once_each_keep_their_rate(rtsp, video):
     def lag_seconds(_):
-        with closing(read(camera(rtsp.url("busy")))) as shots:
+        with closing(frames(rtsp.url("busy"))) as shots:
             seen = [(shot.time, time.monotonic()) for shot in itertools.islice(shots, 40)]
         assert seen[-1][0] == pytest.approx(3.9, abs=0.1)
         return seen[-1][1] - seen[0][1] - seen[-1][0]

@@ -45,7 +45,8 @@ class Daemon:
 class Mediamtx(Daemon):
     """Anyone may publish. Readers need one of `logins`, if there are any."""
 
-    def __init__(self, folder, logins=None):
+    def __init__(self, folder, logins=None, **more):
+        """`more` are settings of the server, by its own names."""
         self.port = free_port()
         self._settings = folder / "mediamtx.yml"
         self.command = [program("mediamtx"), self._settings]
@@ -67,7 +68,7 @@ class Mediamtx(Daemon):
             "paths": {"all_others": {}},
         }
         self._settings.write_text(
-            json.dumps(settings | dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False))
+            json.dumps(settings | dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False) | more)
         )
 
     def url(self, path="door", login=None):

@@ -11,6 +11,8 @@ from facestream.errors import FacestreamError, RedisError, SourceError
 if TYPE_CHECKING:
     from facestream.config import Config
 
+_PROBE_SECONDS = 3.0
+
 
 def check(
     file: Annotated[
@@ -19,6 +21,16 @@ def check(
     probe: Annotated[
         bool, typer.Option("--probe", help="Also open each camera, and look at the Redis server's settings.")
     ] = False,
+    seconds: Annotated[
+        float | None,
+        typer.Option(min=0.1, max=3600, help="How long --probe watches each camera.", show_default="3"),
+    ] = None,
+    save: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="With --probe, save a picture of each camera's masks, zones and faces."
+        ),
+    ] = None,
     schema: Annotated[bool, typer.Option("--schema", help="Print the file's JSON Schema, and exit.")] = False,
     config: ConfigOption = None,
     redis: RedisOption = None,
@@ -39,20 +51,33 @@ def check(
     typer.echo(
         f"{path} is valid: {_count(len(settings.cameras), 'camera')}, {_count(len(settings.sinks), 'sink')}"
     )
-    if probe:
-        failures = [_probe_cameras(settings), _probe_redis(settings, redis or settings.redis.url)]
+    if probe or seconds or save:
+        failures = [
+            _probe_cameras(settings, seconds or _PROBE_SECONDS, save),
+            _probe_redis(settings, redis or settings.redis.url),
+        ]
         if failure := next(filter(None, failures), None):
             raise failure
 
 
-def _probe_cameras(settings: "Config") -> FacestreamError | None:
+def _probe_cameras(settings: "Config", seconds: float, folder: Path | None) -> FacestreamError | None:
+    from facestream.offline.advice import findings, summary
+    from facestream.offline.annotated import Drawings
     from facestream.offline.probe import Report, probe_all
 
+    inputs = [camera.source for camera in settings.cameras.values() if camera.kind == "path"]
+    inputs += [camera.background for camera in settings.cameras.values()]
+    drawings = Drawings(folder, [*filter(None, inputs)], "--save") if folder else None
     failed, cores = 0, 0.0
-    for name, report in probe_all(settings):
-        typer.echo(f"{name}: {report}")
-        failed += isinstance(report, SourceError)
-        cores += report.cores if isinstance(report, Report) and report.live else 0
+    for name, report in probe_all(settings, seconds):
+        if not isinstance(report, Report):
+            typer.echo(f"{name}: {report}")
+            failed += isinstance(report, SourceError)
+            continue
+        typer.echo("\n  ".join([f"{name}: {summary(report)}", *findings(report)]))
+        cores += report.cores if report.camera.live else 0
+        if drawings and report.picture is not None:
+            typer.echo(f"  Saved {drawings.named(name, report.picture)}")
     if cores:
         typer.echo(
             f"Live cameras need about {cores:.2f} cores to decode and analyse, and more in a busier scene."

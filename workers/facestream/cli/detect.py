@@ -6,7 +6,6 @@ from contextlib import nullcontext
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from threading import Event
 from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
@@ -70,49 +69,41 @@ class _Job:
         self._explainer = Explainer(explain, paths, self._cascade) if explain else None
 
     def results(self, name: str, camera: "Camera") -> Iterator["Result"]:
-        from msgspec.structs import replace
-
+        from facestream.sources import read
         from facestream.sources.pictures import Picture
-        from facestream.sources.recordings import read_path
-        from facestream.stages.events import utc
 
         if camera.live:
             self._fail(
                 f"{name}: a live camera needs `facestream run`; for a file of this name, write ./{name}"
             )
             return
-        shots = read_path(camera, Event(), partial(print, file=sys.stderr), on_bad_file=self._fail)
+        shots = read(camera, on_damage=partial(print, file=sys.stderr), on_bad_file=self._fail)
         try:
             for are_pictures, group in groupby(shots, lambda shot: isinstance(shot, Picture)):
                 analyse = self._pictures if are_pictures else partial(self._videos, name)
-                for shot, result in analyse(group, camera):
-                    yield result if shot.at is None else replace(result, at=utc(shot.at))
+                yield from analyse(group, camera)
         except SourceError as error:
             self._fail(str(error))
 
-    def _pictures(self, shots: Iterator["Shot"], camera: "Camera") -> Iterator[tuple["Shot", "Result"]]:
-        from msgspec.structs import replace
-
+    def _pictures(self, shots: Iterator["Shot"], camera: "Camera") -> Iterator["Result"]:
         from facestream.offline.replay import search_picture
 
         for picture in cast("Iterator[Picture]", shots):
-            result = replace(search_picture(picture, camera, self._cascade), frame=picture.page)
-            yield picture, result
+            result = search_picture(picture, camera, self._cascade)
+            yield result
             if self._drawings:
                 self._drawings.picture(picture.source, picture.colour(), result.faces)
             if self._explainer:
                 self._explainer.picture(picture, result, camera)
 
-    def _videos(
-        self, name: str, shots: Iterator["Shot"], camera: "Camera"
-    ) -> Iterator[tuple["Shot", "Result"]]:
+    def _videos(self, name: str, shots: Iterator["Shot"], camera: "Camera") -> Iterator["Result"]:
         """The segments in a folder are one camera's, and each gets its own drawing."""
         from facestream.offline.replay import replay
 
         for path, steps in groupby(replay(shots, name, camera, self._cascade), lambda step: step.shot.source):
             with self._drawings.video(path) if self._drawings else nullcontext() as video:
                 for step in self._explainer.video(path, steps, camera) if self._explainer else steps:
-                    yield step.shot, step.outcome.result
+                    yield step.outcome.result
                     if video:
                         video.add(step.shot.colour(), step.outcome.result.faces, step.shot.time)
 

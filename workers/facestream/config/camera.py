@@ -17,9 +17,13 @@ from facestream.detector.settings import DEFAULT_MIN_FACE_PX, DEFAULT_THRESHOLD,
 from facestream.errors import SettingError
 
 Kind = Literal["redis", "url", "device", "demo", "path"]
-SCHEMES = ("rtsp", "rtsps", "http", "https", "rtmp", "rtmps", "udp", "tcp")
+SCHEMES = ("rtsp", "rtsps", "onvif", "http", "https", "rtmp", "rtmps", "udp", "tcp")
 
-_MISTYPED_URL = re.compile(r"(?i)^\W*(rtsps?|https?)[:;/]|://|:.*@|\?.*=|password=")
+#: Long enough for a battery camera to wake, and short enough to report a dead one within ten seconds.
+_SILENCE_SECONDS = 8.0
+_SILENT_FRAMES = 3
+
+_MISTYPED_URL = re.compile(r"(?i)^\W*(rtsps?|https?|onvif)[:;/]|://|:.*@|\?.*=|password=")
 
 
 def _relative(value: float) -> float:
@@ -173,6 +177,11 @@ class Camera(Section):
     def is_dated(self) -> bool:
         """It is a recording whose frames carry their wall-clock time."""
         return not self.live and bool(self.start or self.start_pattern)
+
+    @property
+    def silence_seconds(self) -> float:
+        """A camera that gives no frame for this long is down."""
+        return self.timeout_seconds or max(_SILENCE_SECONDS, _SILENT_FRAMES / self.fps)
 
     @property
     def aspect_ratio(self) -> float | None:

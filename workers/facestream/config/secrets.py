@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import string
 from collections.abc import Callable, MutableMapping
 from urllib.parse import quote, unquote
 
@@ -17,6 +18,8 @@ _HARMLESS = re.compile(
     r"(?i)action|camera|channel|chn|codec|compression|fps|profile|proto|resolution|src|stream|streamprofile"
     r"|subtype|transportmode|unicast|videocodec"
 )
+#: What stays unescaped in a query's value: first what means the same either way, and then all that can.
+_PLAIN_IN_QUERY = "!$'()*,/:;=?@", string.punctuation.replace("#", "")
 
 
 def conceal(text: str, place: str, environment: MutableMapping[str, str]) -> str:
@@ -66,7 +69,8 @@ def expand_url(text: str) -> list[str]:
     """The URL with its secrets in place and escaped.
 
     A password such as `a%23b` may be meant as it stands, or as an escaped `a#b`. Then there are two URLs, the
-    likelier first: as it stands if it came from a variable, else escaped.
+    likelier first: as it stands if it came from a variable, else escaped. Likewise a variable in the query is
+    first escaped, and then, for cameras that decode nothing, left as it stands.
     """
     text = _TYPED.sub(_value, text)
     url = split_url(text if is_url(text) else expand(text))
@@ -74,15 +78,21 @@ def expand_url(text: str) -> list[str]:
         raise SettingError("not a URL: write it as scheme://user:password@host:port/path")
     parts = [] if url.login is None else url.login.split(":", 1)
     readings: list[Callable[[str], str]] = [unquote, str]
+    rests = [url.rest]
     if is_url(text):
         if VARIABLE.search(url.login or ""):
             readings.reverse()
         parts = [expand(part) for part in parts]
         path, mark, query = url.rest.partition("?")
-        query = VARIABLE.sub(lambda name: quote(_value(name), safe=""), query)
-        url = url._replace(host=expand(url.host), rest=expand(path) + mark + query)
+        rests = [expand(path) + mark + _expand_query(query, plain) for plain in _PLAIN_IN_QUERY]
+        url = url._replace(host=expand(url.host))
     logins = (":".join(quote(read(part), safe="") for part in parts) for read in readings)
-    return [str(url._replace(login=login or None)) for login in dict.fromkeys(logins)]
+    forms = (url._replace(login=login or None, rest=rest) for login in logins for rest in rests)
+    return list(dict.fromkeys(map(str, forms)))
+
+
+def _expand_query(query: str, plain: str) -> str:
+    return VARIABLE.sub(lambda name: quote(_value(name), safe=plain), query)
 
 
 def _value(reference: re.Match[str]) -> str:

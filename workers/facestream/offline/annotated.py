@@ -1,5 +1,6 @@
 """The pictures and videos that `detect --draw` writes."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -42,23 +43,25 @@ class Drawings:
         self._single = file_name and option == "--draw"  # --explain writes several files for one input
         if self._single and (len(paths) > 1 or self._folders):
             raise SettingError(f"{self._named}: name a folder, since there is more than one input")
-        for path in paths:
+        for path in paths if option != "--save" else ():
             self._protect(out if self._single or path.is_dir() else out / path.name)
 
     def picture(self, source: Path | str, picture: Image, faces: Sequence[Face]) -> Path:
         target = self._target(Path(source), _PICTURE_SUFFIXES)
-        with _writing(target):
-            encoded, content = cv2.imencode(target.suffix.lower(), annotate(picture, faces, self._camera))
-            if not encoded:
-                raise SettingError(f"{target}: the picture is too large for this format")
-            target.write_bytes(content.data)
-        return target
+        self._protect(target, Path(source))
+        return _write(target, annotate(picture, faces, self._camera))
+
+    def named(self, name: str, picture: Image) -> Path:
+        """A picture that comes from no file, under a name that may hold any character."""
+        stem = re.sub(r"[^\w ()+,=@'-]", "_", name).encode()[:200].decode(errors="ignore")
+        return _write(self._target(Path(f"{stem}.jpg"), _PICTURE_SUFFIXES), picture)
 
     @contextmanager
     def video(self, source: Path | str) -> Iterator["VideoWriter"]:
         from facestream.offline.video_writer import VideoWriter
 
         target = self._target(Path(source), _VIDEO_SUFFIXES)
+        self._protect(target, Path(source))
         with _writing(target):
             writer = VideoWriter(target, self._camera)
         try:
@@ -83,7 +86,7 @@ class Drawings:
             self._repeats[first] += 1
             target = first.with_stem(f"{first.stem}-{self._repeats[first] + 1}")
         self._written.add(str(target).casefold())
-        self._protect(target, source)
+        self._protect(target)
         return target
 
     def _protect(self, target: Path, source: Path | None = None) -> None:
@@ -98,6 +101,15 @@ class Drawings:
             raise SettingError(
                 f"{self._named}: lies among the inputs; name a new folder, or one outside them"
             )
+
+
+def _write(target: Path, picture: Image) -> Path:
+    with _writing(target):
+        encoded, content = cv2.imencode(target.suffix.lower(), picture)
+        if not encoded:
+            raise SettingError(f"{target}: the picture is too large for this format")
+        target.write_bytes(content.data)
+    return target
 
 
 def _identity(path: Path) -> tuple[int, int] | None:

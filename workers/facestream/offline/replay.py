@@ -40,4 +40,4 @@ def search_picture(picture: Picture, camera: Camera, cascade: Cascade) -> Result
     merged = cascade.detect(pyramid, camera.min_face_px(pyramid.height, live=False), threshold)
     faces = [face for _, face in faces_of(merged, picture.size, camera)]
     at = None if picture.at is None else utc(picture.at)
-    return Result(source=picture.source, frame=0, faces=faces, at=at)
+    return Result(source=picture.source, frame=picture.page, faces=faces, at=at)

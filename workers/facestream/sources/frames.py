@@ -5,9 +5,9 @@ from typing import Literal, cast
 import av
 import numpy as np
 from av.sidedata.sidedata import SideDataContainer
+from av.video.codeccontext import VideoCodecContext
 from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange
-from av.video.stream import VideoStream
 
 from facestream.config import Camera
 from facestream.detector.grey import Image, Region, grey_part, to_grey
@@ -34,12 +34,12 @@ Luma = Literal["limited", "full"] | None
 class Player:
     """Gives a stream's frames their display and kind of luma, which change only with a key frame."""
 
-    def __init__(self, stream: VideoStream, source: str, camera: Camera) -> None:
-        self._camera = camera
-        self._decoder, self._source, self._codec = stream.codec_context, source, stream.codec_context.name
-        # A container may overrule the shape of pixel that the codec states.
-        stated = stream.sample_aspect_ratio
-        self._pixel_aspect = stated if stated != self._decoder.sample_aspect_ratio else None
+    def __init__(
+        self, decoder: VideoCodecContext, source: str, camera: Camera, pixel_aspect: float = 0
+    ) -> None:
+        """`pixel_aspect` is the container's, which overrules the codec's."""
+        self._decoder, self._source, self._codec = decoder, source, decoder.name
+        self._camera, self._pixel_aspect = camera, pixel_aspect
         self._display: Display | None = None
         self._luma: Luma = None
 
@@ -60,10 +60,10 @@ def _pixel_aspect(size: Size, tagged: float) -> float:
 
 
 def _orientation(frame: av.VideoFrame) -> Orientation:
-    # Not `frame.side_data`: in older PyAV, that ties the frame's memory into a cycle.
+    # Not `frame.side_data`, which ties the frame's memory into a cycle.
     matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
     # It takes (x, y) to (ax + cy, bx + dy).
-    a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
+    a, b, _, c, d = np.frombuffer(memoryview(matrix), np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
     return Orientation(True, c < 0, b < 0) if abs(b) > abs(a) else Orientation(False, a < 0, d < 0)
 
 
@@ -78,7 +78,7 @@ class VideoShot(Shot):
         self._frame, self._display, self._luma = frame, display, luma
         self.source = source
         self.size = display.size
-        self.codec = codec
+        self.codec, self.is_key_frame = codec, frame.key_frame
 
     def grey(self, scale: float = 1.0) -> Image:
         frame = self._frame

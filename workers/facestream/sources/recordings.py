@@ -19,10 +19,18 @@ _VIDEO_SUFFIXES |= {".wmv", ".mpg", ".mpeg", ".ps", ".3gp", ".dav", ".264", ".h2
 _VIDEO_SUFFIXES |= {".mjpg", ".mjpeg"}
 
 
-def read_path(
-    camera: Camera, stop: threading.Event, on_damage: OnDamage, on_bad_file: OnDamage | None = None
+def read(
+    camera: Camera,
+    stop: threading.Event | None = None,
+    on_damage: OnDamage = lambda message: None,
+    on_bad_file: OnDamage | None = None,
 ) -> Iterator[Shot]:
-    """Every frame, timed from the first. A bad file in a folder is damage, and costs only itself."""
+    """Every frame of a file or folder, timed from the first.
+
+    Raises SourceError, also after the last good frame of a file that is cut short. In a folder, a bad file
+    costs only itself, and is told to `on_bad_file`, or else counts as damage.
+    """
+    stop = stop or threading.Event()
     source = camera.source or ""
     is_folder = os.path.isdir(source)  # noqa: PTH112 (never raises)
     indices, end_seconds, first_start = itertools.count(), 0.0, None
@@ -56,7 +64,7 @@ def read_looped(camera: Camera, stop: threading.Event, on_damage: OnDamage) -> I
     start, indices = 0.0, itertools.count()
     while not stop.is_set():
         count, last = 0, 0.0
-        for shot in read_path(camera, stop, on_damage):
+        for shot in read(camera, stop, on_damage):
             count, last = count + 1, shot.time
             shot.index, shot.time = next(indices), round(start + last, 6)
             yield shot

@@ -1,15 +1,12 @@
 """Video time, and which frames of a live camera to analyse when."""
 
-import threading
-import time
 from collections.abc import Iterable, Iterator
 
 from facestream.sources.shot import Shot
 
 #: A live stream's clock may run this far ahead of ours between two frames. More is a jump in its timestamps.
 _MAX_LEAP_SECONDS = 5.0
-#: A burst is played at up to this many times its real speed: fast enough to catch up, and no flood.
-CATCH_UP_SPEED = 2.0
+_MAX_PACED_STEP_SECONDS = 1.5
 
 
 class Timeline:
@@ -22,18 +19,27 @@ class Timeline:
 
     def place(self, stamp: float | None, step_seconds: float, live: bool = False) -> float:
         """`step_seconds` is the best guess at the time since the last frame, for when `stamp` is unsound."""
-        last = self._time
-        self._time = 0.0 if last is None else last + step_seconds
-        if stamp is not None:
-            latest = self._time + _MAX_LEAP_SECONDS if live else float("inf")
-            # After a stray timestamp the stream comes back to its old clock; after a reset it does not.
-            for offset in (self._offset_before, self._offset):
-                if last is not None and offset is not None and last + 1e-6 < stamp + offset <= latest:
-                    self._time, self._offset = stamp + offset, offset
-                    break
-            else:
-                self._offset_before, self._offset = self._offset, self._time - stamp
+        self._time, offset = self._read(stamp, step_seconds, live)
+        if offset is not None:
+            self._offset = offset
+        elif stamp is not None:
+            self._offset_before, self._offset = self._offset, self._time - stamp
         return round(self._time, 6)
+
+    def predict(self, stamp: float | None, step_seconds: float, live: bool = False) -> float:
+        """What `place` would say now."""
+        return round(self._read(stamp, step_seconds, live)[0], 6)
+
+    def _read(self, stamp: float | None, step_seconds: float, live: bool) -> tuple[float, float | None]:
+        """The time, and the offset by which the stamp is sound, if any."""
+        if (last := self._time) is None:
+            return 0.0, None
+        latest = last + step_seconds + _MAX_LEAP_SECONDS if live else float("inf")
+        # After a stray timestamp the stream comes back to its old clock; after a reset it does not.
+        for offset in (self._offset_before, self._offset):
+            if stamp is not None and offset is not None and last + 1e-6 < stamp + offset <= latest:
+                return stamp + offset, offset
+        return last + step_seconds, None
 
 
 class Sampler:
@@ -42,9 +48,12 @@ class Sampler:
     def __init__(self, fps: float) -> None:
         self._period, self._due = 1 / fps, 0.0
 
-    def takes(self, seconds: float) -> bool:
+    def is_due(self, seconds: float) -> bool:
         # The slack keeps every frame of a camera that already runs at `fps`, with some jitter.
-        if seconds < self._due - self._period / 4:
+        return seconds >= self._due - self._period / 4
+
+    def takes(self, seconds: float) -> bool:
+        if not self.is_due(seconds):
             return False
         self._due = max(self._due + self._period, seconds + self._period / 2)
         return True
@@ -58,26 +67,24 @@ def sample(shots: Iterable[Shot], fps: float) -> Iterator[Shot]:
         yield shot
 
 
-def pace(shots: Iterable[Shot], stop: threading.Event) -> Iterator[Shot]:
-    """Play frames at their real speed. After a hold-up, carry on from there, with no burst."""
-    started = None
-    for shot in shots:
-        now = time.monotonic()
-        started = now if started is None else started
-        early = started + shot.time - now
-        if early < -1:
-            started -= early
-        if stop.wait(max(early, 0)):
-            return
-        yield shot
+class Pacer:
+    """Holds frames to `speed` times their real speed. After a pause, `burst_seconds` of waits are waived."""
 
+    def __init__(self, speed: float, burst_seconds: float, is_file: bool = False) -> None:
+        self._speed, self._burst_seconds, self._is_file = speed, burst_seconds, is_file
+        self._stamp: float | None = None  # the latest, since frames may come out of order
+        self._due = 0.0
 
-def smooth(shots: Iterable[Shot], fps: float, stop: threading.Event) -> Iterator[Shot]:
-    """Spread out a burst, such as an HLS segment, which would otherwise overflow the camera's allowance."""
-    due = 0.0
-    for shot in shots:
-        now = time.monotonic()
-        if due > now and stop.wait(due - now):
-            return
-        due = max(due, now) + 1 / fps / CATCH_UP_SPEED
-        yield shot
+    def wait_seconds(self, stamp: float | None, now: float) -> float:
+        if stamp is None:
+            return 0
+        if self._stamp is None:
+            self._stamp, self._due = stamp, now if self._is_file else now - self._burst_seconds
+        step = stamp - self._stamp
+        if step > 0 or step < -_MAX_LEAP_SECONDS:
+            self._stamp = stamp
+        # A stream's leap is a fault of its clock, and a file's is a pause in the recording.
+        if step > 0 and (self._is_file or step < _MAX_PACED_STEP_SECONDS):
+            self._due += step / self._speed
+        self._due = max(self._due, now - self._burst_seconds)
+        return self._due - now

@@ -1,42 +1,70 @@
-"""Opening video files, streams and webcams."""
+"""Opening video files and webcams."""
 
+import os
 import sys
 import threading
-import time
 from collections.abc import Iterator
 
 import av
-from av.container import InputContainer
 
-from facestream.config import Camera, redact
-from facestream.config.camera import check_url
-from facestream.config.secrets import expand_url
-from facestream.config.urls import is_url
-from facestream.errors import SettingError, SourceError
-from facestream.sources.decoding import Live, decode, explain
+from facestream.config import Camera
+from facestream.errors import SourceError, describe
+from facestream.sources.causes import failure
+from facestream.sources.decoding import Decoder
+from facestream.sources.demuxing import copied, demux
 from facestream.sources.frames import VideoShot
+from facestream.sources.packets import Packet, Video
 from facestream.sources.shot import OnDamage, path_label
-
-#: A camera that says nothing for this long is down.
-SILENCE_SECONDS = 5.0
-#: HLS is silent between segments, which are up to ten seconds long.
-HLS_SILENCE_SECONDS = 15.0
+from facestream.sources.timing import Timeline
 
 
 def read_file(path: str, camera: Camera, stop: threading.Event, on_damage: OnDamage) -> Iterator[VideoShot]:
+    """Every frame. A fault is raised last, so that no frame is lost."""
+    items = _open_file(path)
+    video = next(items)
+    assert isinstance(video, Video)
+    decoder, timeline, fault = Decoder(video, camera, on_damage), Timeline(), None
+
+    def timed(packet: Packet | None) -> Iterator[VideoShot]:
+        for shot, stamp in decoder.decode(packet):
+            shot.time = timeline.place(stamp, video.period_seconds)
+            yield shot
+
     try:
-        # Without "file:", FFmpeg takes the start of "12:30.mp4" for a protocol.
-        container = av.open(f"file:{path}")
-    except av.FFmpegError as error:
-        reason = (
-            error.strerror if isinstance(error, OSError) else "not a video, or cut short before its index"
-        )
-        raise SourceError(f"{path}: {reason}") from None
-    with container:
-        yield from decode(container, path_label(path), camera, None, stop, on_damage)
+        for packet in items:
+            if stop.is_set():
+                return
+            assert isinstance(packet, Packet)
+            yield from timed(packet)
+    except SourceError as error:
+        fault = error
+    yield from timed(None)
+    if fault or not decoder.count:
+        raise fault or SourceError(f"{video.label}: no frame could be decoded")
 
 
-def read_device(camera: Camera, stop: threading.Event, on_damage: OnDamage) -> Iterator[VideoShot]:
+def open_looped(path: str) -> Iterator[Video | Packet]:
+    """A file's packets over and over, stamped as one endless stream."""
+    video, shift = None, 0.0
+    while True:
+        first, last, count = float("inf"), float("-inf"), 0
+        for item in _open_file(path):
+            if isinstance(item, Video):
+                period, has_stamps = item.period_seconds, True
+                if video is None:
+                    yield (video := item)
+                continue
+            has_stamps &= item.stamp is not None
+            stamp = item.stamp if has_stamps and item.stamp is not None else count * period
+            if not item.data.is_discard:  # as those before the start of a trimmed MP4 are
+                first, last, count = min(first, stamp), max(last, stamp), count + 1
+            yield item._replace(stamp=stamp + shift)
+        if not count:
+            raise SourceError(f"{path_label(path)}: no frame could be decoded")
+        shift += (last - first) * count / (count - 1) if last > first else period
+
+
+def open_device(camera: Camera) -> Iterator[Video | Packet]:
     source = camera.source or ""
     options: dict[str, str]
     if sys.platform == "darwin":
@@ -44,51 +72,30 @@ def read_device(camera: Camera, stop: threading.Event, on_damage: OnDamage) -> I
     else:
         name, driver, options = f"/dev/video{source}" if source.isdigit() else source, "v4l2", {}
     try:
-        container = av.open(name, format=driver, options=options, timeout=SILENCE_SECONDS)
+        container = av.open(name, format=driver, options=options, timeout=camera.silence_seconds)
     except av.FFmpegError as error:
-        raise SourceError(f"{name}: {explain(error)}") from None
+        raise failure(name, error, []) from None
     with container:
-        yield from decode(container, name, camera, Live(camera.fps, SILENCE_SECONDS), stop, on_damage)
+        for item in demux(container, name, camera.silence_seconds):
+            # A packet is one of the driver's few buffers, and must not be held, least of all after closing.
+            yield item._replace(data=copied(memoryview(item.data))) if isinstance(item, Packet) else item
 
 
-def read_url(camera: Camera, stop: threading.Event, on_damage: OnDamage) -> Iterator[VideoShot]:
-    source = camera.source or ""
+def _open_file(path: str) -> Iterator[Video | Packet]:
+    label = path_label(path)
     try:
-        urls = expand_url(source)
-        check_url(urls[0])
-    except SettingError as error:
-        raise SourceError(f"{redact(source)}: {error}") from None
-    # Of a URL that came whole from a variable, even the path may be the secret.
-    label = redact(source) if is_url(source) else "/".join(redact(urls[0]).split("/")[:3])
-    silence = HLS_SILENCE_SECONDS if ".m3u8" in urls[0].lower() else SILENCE_SECONDS
-    with _connect(urls, label, camera.transport or "tcp", silence) as container:
-        checked = 0.0
-        for shot in decode(container, label, camera, Live(camera.fps, silence), stop, on_damage):
-            yield shot
-            # An edit to a secret part of the URL leaves the settings as they were, so only this notices it.
-            if shot.time >= checked + 1:
-                checked = shot.time
-                if expand_url(source) != urls:
-                    raise SourceError(f"{label}: its address was changed")
-
-
-def _connect(urls: list[str], label: str, transport: str, silence_seconds: float) -> InputContainer:
-    options = {
-        "rtsp_transport": transport,
-        "allowed_media_types": "video",
-        # FFmpeg would study five seconds of video first. The first frame tells us all that we need.
-        "analyzeduration": "200000",
-        "fpsprobesize": "0",
-        "buffer_size": "2000000",  # a key frame arrives as one burst of UDP packets
-    }
-    for url in urls:
-        started = time.monotonic()
-        try:
-            return av.open(url, container_options=options, timeout=silence_seconds)
-        except av.FFmpegError as error:
-            silent = time.monotonic() - started >= silence_seconds
-            reason = f"silent for {silence_seconds:g} s" if silent else explain(error)
-            if not isinstance(error, av.HTTPUnauthorizedError | av.HTTPForbiddenError):
-                break
-    # Raised out here, so that PyAV's error, which holds the password, is not even its context.
-    raise SourceError(f"{label}: {reason}")
+        with av.logging.Capture() as log:
+            try:
+                # Without "file:", FFmpeg takes the start of "12:30.mp4" for a protocol.
+                container = av.open(f"file:{path}")
+            except av.FFmpegError as error:
+                is_empty = os.path.isfile(path) and not os.path.getsize(path)  # noqa: PTH113, PTH202
+                raise (
+                    SourceError(f"{label}: the file is empty") if is_empty else failure(label, error, log)
+                ) from None
+        with container:
+            yield from demux(container, label)
+    except SourceError:
+        raise
+    except Exception as error:  # PyAV raises errors of other kinds too, on a damaged header
+        raise SourceError(f"{label}: a damaged video: {describe(error)}") from None
