@@ -16,10 +16,21 @@ from tests.support.waiting import until
 
 KIND = os.environ.get("FACESTREAM_TEST_SERVER", "redis")
 
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_STEP = 2 * int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))  # even ports, since RTP takes the next too
+# In an order of its own, for the sake of another pytest on this machine.
+_PORTS = iter(sorted(range(12_000 + 2 * _WORKER, 32_000, _STEP), key=lambda _: os.urandom(4)))
+
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """A port that stays free until it is used, also while its server is stopped.
+
+    It is below those that the kernel hands out, each of pytest's workers has its own, and none comes twice.
+    """
+    for port in _PORTS:
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise OSError("no free port is left")
 
 
 def _program():
