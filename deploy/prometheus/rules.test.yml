@@ -17,7 +17,7 @@ tests:
           - exp_labels: {camera: door, severity: warning}
             exp_annotations:
               summary: Camera door sends no frames.
-              action: Read the reason in the feed's log, or run `facestream check --probe`. The feed reconnects by itself.
+              action: Read the cause in `facestream status`, or run `facestream check --probe`. The feed reconnects by itself.
 
   - name: only a stage that needs a worker and has none alerts
     interval: 15s

@@ -37,7 +37,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Camera {{ $labels.camera }} sends no frames.
-          action: Read the reason in the feed's log, or run `facestream check --probe`. The feed reconnects by itself.
+          action: Read the cause in `facestream status`, or run `facestream check --probe`. The feed reconnects by itself.
 
       - alert: FacestreamStageWithoutWorker
         expr: max by (stage) (facestream_workers) == 0 and max by (stage) (facestream_workers_needed) > 0
