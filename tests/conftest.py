@@ -7,6 +7,14 @@ from tests.support import needs, servers
 from tests.support.processes import Launcher
 
 
+@pytest.fixture(autouse=True, scope="session")
+def no_real_history(tmp_path_factory):
+    """Whatever a test starts, and however, it finds the default history in a temporary folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
+        yield
+
+
 @pytest.fixture
 def server():
     """An empty server of this test's own."""

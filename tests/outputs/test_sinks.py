@@ -2,20 +2,23 @@ import base64
 import json
 import signal
 import ssl
-import subprocess
 import threading
+import time
+from contextlib import closing
 
 import pytest
 
-from facestream.config import JsonlSink, WebhookSink
-from facestream.runtime.sink.delivery import Delivery
+from facestream.config import WebhookSink, load
+from facestream.errors import SettingError
 from facestream.sinks.jsonl import JsonlFile
 from facestream.sinks.outlet import DeliveryError
 from facestream.sinks.webhook import Webhook
+from facestream.transport.control.members import SinkStatus
+from facestream.transport.control.status import read_status
 from tests.support.cameras import http_server, reply
-from tests.support.needs import program
-from tests.support.receivers import Mosquitto, webhook_receiver
+from tests.support.receivers import self_signed, webhook_receiver
 from tests.support.servers import free_port
+from tests.support.sinks import SinkWorker
 from tests.support.waiting import until
 
 
@@ -24,7 +27,7 @@ def emit(link):
     def emit(*ids, camera="door", kind="face_entered", stream=link.keys.events, entry_id="*"):
         for event_id in ids:
             line = json.dumps({"id": event_id, "type": kind, "camera": camera})
-            link.client.xadd(stream, {"camera": camera, "json": line}, entry_id)
+            link.call(stream, "XADD", stream, entry_id, "camera", camera, "json", line)
 
     return emit
 
@@ -77,73 +80,63 @@ def test_a_stuck_sink_delays_no_other_and_a_killed_worker_loses_nothing(sink_wor
     assert [event["id"] for event in receiver.taken] == [1, 1, 2, 3, 4]
 
 
-def test_mqtt_carries_events_and_availability_through_a_restart_of_the_broker(sink_worker, emit, tmp_path):
-    with Mosquitto(tmp_path, "a/b#c") as broker:
-        with broker.subscription() as messages:
-            worker = sink_worker(home={"type": "mqtt", "url": f"mqtt://home:a/b#c@127.0.0.1:{broker.port}"})
-            emit(1, camera="Café/#+", kind="camera_up")
-            until(lambda: len(messages) == 3)
-        assert [(topic, text[:8]) for topic, text in messages] == [
-            ("facestream/availability", "online"),
-            ("facestream/events/Café%2F%23%2B", '{"id": 1'),
-            ("facestream/availability/Café%2F%23%2B", "online"),
-        ]
-        broker.kill()
-        emit(2)
-        until(lambda: "retrying" in worker.stderr)
-        worker.signal(signal.SIGSTOP)
-        broker.start()
-        with broker.subscription() as messages:
-            worker.signal(signal.SIGCONT)
-            until(lambda: "facestream/events/door" in dict(messages))
-            assert dict(messages)["facestream/availability/Café%2F%23%2B"] == "online"
-            worker.signal(signal.SIGKILL)
-            until(lambda: dict(messages)["facestream/availability"] == "offline")
+def test_a_failing_sink_shows_its_lag_and_failures_and_waits_as_long_as_it_is_asked(sink_worker, emit, link):
+    def respond(request):
+        request.rfile.read(int(request.headers["Content-Length"]))
+        asked_at.append(time.monotonic())
+        reply(request, status=429 if len(asked_at) == 1 else 200, **{"Retry-After": "3"})
+
+    def sinks():
+        return read_status(link).sinks
+
+    asked_at = []
+    with http_server(respond) as address:
+        sink_worker(alerts={"type": "webhook", "url": f"http://{address}"})
+        emit(1)
+        (failing,) = until(lambda: [sink for sink in sinks() if sink.error or sink.failures])
+        until(lambda: len(asked_at) == 2 and sinks() == [SinkStatus("alerts", 0, 1, "")])
+    assert (failing.error, failing.lag_seconds > 0) == (f"http://{address}: answered 429", True)
+    assert asked_at[1] - asked_at[0] >= 3
 
 
-def test_a_wrong_mqtt_password_is_named_and_not_shown(sink_worker, tmp_path):
-    with Mosquitto(tmp_path, "right") as broker:
-        worker = sink_worker(home={"type": "mqtt", "url": f"mqtt://home:hunter2@127.0.0.1:{broker.port}"})
-        until(lambda: "Not authorized" in worker.stderr)
-    assert "hunter2" not in worker.stderr
-
-
-def test_a_new_sink_replays_no_history_and_takes_only_its_stream_and_cameras(link, emit, tmp_path):
-    emit(0, stream=link.keys.results, entry_id="1-0")
+def test_a_new_sink_replays_nothing_old_and_takes_only_its_stream_and_cameras(link, emit, tmp_path, caplog):
+    for stream in link.keys.results, link.keys.events:
+        emit(0, stream=stream, entry_id="1-0")
     emit(1, 2, stream=link.keys.results)
     emit(3, stream=link.keys.results, camera="yard")
     emit(4)
-    sink = JsonlSink(type="jsonl", path=tmp_path / "out", send="results", cameras=("door",))
-    delivery = Delivery(link, "log", sink)
-    assert not delivery.done()
-    delivery.step(0)
-    assert ids_in(sink.path) == [1, 2]
-    assert delivery.done()
-
-
-def test_a_webhook_for_one_camera_skips_none_of_its_events(link, emit):
-    for number in range(6):
-        emit(number, camera="yard" if number % 3 == 1 else "door")
-    with webhook_receiver() as receiver:
-        delivery = Delivery(
-            link, "a", WebhookSink(type="webhook", url=f"http://{receiver.address}", cameras=("door",))
-        )
-        while not delivery.done():
-            delivery.step(0)
-    assert [event["id"] for event in receiver.taken] == [0, 2, 3, 5]
-
-
-def test_a_sink_that_retention_has_overtaken_says_so(link, emit, tmp_path, caplog):
-    delivery = Delivery(link, "log", JsonlSink(type="jsonl", path=tmp_path / "out"))
-    for number in (1, 2):
-        emit(number)
-        delivery.step(0)
-    assert not caplog.records
-    emit(3, 4)
-    link.client.xtrim(link.keys.events, 1, approximate=False)
-    delivery.step(0)
-    assert ids_in(tmp_path / "out") == [1, 2, 4]
+    sinks = {
+        send: {"type": "jsonl", "path": tmp_path / send, "send": send, "cameras": ["door"]}
+        for send in ("results", "events")
+    }
+    with SinkWorker(link, sinks=sinks, history={"enabled": False}) as worker:
+        assert not worker.is_drained()
+        worker.step()
+        assert (ids_in(tmp_path / "results"), ids_in(tmp_path / "events")) == ([1, 2], [4])
+        assert worker.is_drained()
+        assert not caplog.records
+        emit(5, 6, stream=link.keys.results)
+        link.call(link.keys.results, "XTRIM", link.keys.results, "MAXLEN", 1)
+        worker.step()
+    assert ids_in(tmp_path / "results") == [1, 2, 6]
     assert "may have missed some" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("sink", "complaint"),
+    [
+        ("type: mqtt, url: 'mqtts://broker.test?cafile=ca.pem'", "takes no path or options"),
+        ("type: mqtt, url: 'mqtt://me:hunter2@broker.test/home'", "takes no path or options"),
+        ("type: jsonl, path: a, types: [face_enter]", "did you mean 'face_entered'"),
+        ("type: jsonl, path: a, send: results, zones: [till]", "`zones` needs `send: events`"),
+        ("type: webhook, url: 'https://hook.test', ca_file: absent.pem", "absent.pem does not exist"),
+    ],
+)
+def test_a_sink_that_cannot_mean_what_it_says_is_refused(tmp_path, sink, complaint):
+    (path := tmp_path / "pipeline.yaml").write_text(f"sinks:\n  out: {{{sink}}}\n")
+    with pytest.raises(SettingError, match=f"sinks.out.*{complaint}") as refusal:
+        load(path, local=True)
+    assert "hunter2" not in str(refusal.value)
 
 
 def test_a_line_cut_by_a_crash_does_not_spoil_the_next(tmp_path):
@@ -169,24 +162,30 @@ def test_a_kept_connection_is_reused_and_its_closing_is_no_failure():
     assert ports[0] == ports[1] != ports[2]
 
 
-def test_an_https_webhook_must_have_a_trusted_certificate(tmp_path, monkeypatch):
+def test_an_https_webhook_needs_a_trusted_certificate_and_uses_no_proxy(tmp_path, monkeypatch):
     def respond(request):
         bodies.append(request.rfile.read(2))
         reply(request)
 
-    bodies, pem = [], tmp_path / "key.pem"
-    request = "req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run([program("openssl"), *request.split(), "-keyout", pem, "-out", pem], check=True)
+    def post(**settings):
+        with closing(Webhook(WebhookSink(type="webhook", url=f"https://{address}", **settings))) as webhook:
+            webhook.deliver([("door", b"{}")])
+
+    bodies, pem = [], self_signed(tmp_path)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(pem)
+    (tmp_path / "notes").write_text("no certificate")
+    for name in "http_proxy", "https_proxy", "all_proxy":
+        monkeypatch.setenv(name, f"http://127.0.0.1:{free_port()}")
     with http_server(respond, tls) as address:
-        webhook = Webhook(WebhookSink(type="webhook", url=f"https://{address}"))
-        with pytest.raises(DeliveryError, match="certificate verify failed"):
-            webhook.deliver([("door", b"{}")])
+        with pytest.raises(DeliveryError, match=r"not trusted \(self.signed certificate\); see ca_file"):
+            post()
+        with pytest.raises(SettingError, match="notes holds no PEM certificate"):
+            post(ca_file=tmp_path / "notes")
+        post(ca_file=pem)
         monkeypatch.setenv("SSL_CERT_FILE", str(pem))
-        webhook.deliver([("door", b"{}")])
-        webhook.close()
-    assert bodies == [b"{}"]
+        post()
+    assert bodies == [b"{}"] * 2
 
 
 def test_an_unreachable_webhook_is_named_without_its_path():

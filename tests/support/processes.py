@@ -54,7 +54,7 @@ class Process:
 
 
 class Launcher:
-    """Its processes have a temporary folder of their own, so they find no other `run`'s private server."""
+    """Its processes have a folder of their own, so they find no other `run`'s private server or history."""
 
     def __init__(self):
         self._folder = tempfile.TemporaryDirectory(prefix="fs-", dir="/tmp")
@@ -63,7 +63,8 @@ class Launcher:
 
     def __call__(self, *args, env=None, cwd=None, command=COMMAND):
         clean = {name: value for name, value in os.environ.items() if not name.startswith("FACESTREAM_")}
-        environment = clean | {"TMPDIR": str(self.folder)} | {k: str(v) for k, v in (env or {}).items()}
+        own = {"TMPDIR": self.folder, "XDG_DATA_HOME": self.folder / "data"}
+        environment = clean | {name: str(value) for name, value in (own | (env or {})).items()}
         process = Process([*command, *map(str, args)], environment, cwd or self.folder, self.folder)
         self.processes.append(process)
         return process

@@ -10,16 +10,27 @@ from types import SimpleNamespace
 
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.publish import single
 
 from tests.support.cameras import Daemon, http_server, reply
 from tests.support.needs import program
 from tests.support.servers import free_port
+from tests.support.waiting import until
+
+
+def self_signed(folder):
+    """A file with a key, and its certificate for 127.0.0.1."""
+    request = "req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    pem = folder / "key.pem"
+    subprocess.run([program("openssl"), *request.split(), "-keyout", pem, "-out", pem], check=True)
+    return pem
 
 
 class Mosquitto(Daemon):
-    """Knows one user, `home`."""
+    """Knows one user, `home`. With a `pem`, it also listens with TLS on `tls_port`."""
 
-    def __init__(self, folder, password):
+    def __init__(self, folder, password, pem=None):
+        self.tls_port = pem and free_port()
         self.port, self.password, self._settings = free_port(), password, folder / "mosquitto.conf"
         self.command = [program("mosquitto"), "-c", self._settings]
         users = folder / "mosquitto.users"
@@ -27,6 +38,7 @@ class Mosquitto(Daemon):
         self._settings.write_text(
             f"listener {self.port} 127.0.0.1\npassword_file {users}\n"
             f"user {getpass.getuser()}\nlog_dest none\n"
+            + (f"listener {self.tls_port} 127.0.0.1\ncertfile {pem}\nkeyfile {pem}\n" if pem else "")
         )
 
     @contextmanager
@@ -46,6 +58,17 @@ class Mosquitto(Daemon):
         finally:
             client.disconnect()
             client.loop_stop()
+
+    def publish(self, topic, text, retain=False):
+        login = {"username": "home", "password": self.password}
+        single(topic, text, 1, retain, "127.0.0.1", self.port, auth=login)
+
+    def retained(self):
+        """What a new subscriber is given, by topic."""
+        with self.subscription() as messages:
+            self.publish("mark", "")
+            until(lambda: ("mark", "") in messages)
+        return dict(messages[: messages.index(("mark", ""))])
 
 
 @contextmanager

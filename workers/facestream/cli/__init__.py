@@ -18,6 +18,7 @@ COMMANDS = {
         "run",
         "detect",
         "watch",
+        "report",
         "status",
         "scale",
         "check",

@@ -89,9 +89,9 @@ def address(redis: str | None, prefix: str | None, config: "Config | Path | None
                 return redis or find_url(), key_prefix(prefix, None)
             raise
     if isinstance(config, Path):
-        from facestream.config.file import load_redis
+        from facestream.config.file import load_sections
 
-        section: Redis | None = load_redis(config)
+        section: Redis | None = load_sections(config, "redis").redis
     else:
         section = config.redis if config else None
     return redis or (section and section.url) or find_url(), key_prefix(prefix, section)

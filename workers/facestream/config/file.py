@@ -11,10 +11,10 @@ from pydantic_core import ErrorDetails
 
 from facestream.config.camera import Camera, accept_source, check_url, source_kind
 from facestream.config.document import MAX_BYTES, Document, Place
-from facestream.config.pipeline import Config, Redis
+from facestream.config.pipeline import Config
 from facestream.config.secrets import VARIABLE, conceal, conceal_url, expand, expand_url
 from facestream.config.section import explain, suggestion
-from facestream.config.sinks import SINK_SCHEMES, Sink
+from facestream.config.sinks import SINK_SCHEMES, History, Sink, check_sink_url
 from facestream.config.urls import is_url, split_url
 from facestream.errors import SettingError
 
@@ -23,6 +23,7 @@ _SINKS: dict[str, type[BaseModel]] = {
 }
 _PATHS = {("cameras", "background"), ("defaults", "background"), ("detector", "model"), ("sinks", "path")}
 _PATHS |= {("snapshots", "folder"), ("cameras", "ca_file"), ("defaults", "ca_file")}
+_PATHS |= {("sinks", "ca_file"), ("history", "path")}
 
 
 def load(path: Path | str, *, local: bool = False) -> Config:
@@ -36,12 +37,12 @@ def load(path: Path | str, *, local: bool = False) -> Config:
     return config
 
 
-def load_redis(path: Path) -> Redis:
-    """Only where the pipeline is, so that a mistake elsewhere in the file does not stop `status`."""
+def load_sections(path: Path, *sections: str) -> Config:
+    """Only these, so that a mistake elsewhere in the file does not stop `status` or `report`."""
     reader = _Reader(path, _content(path))
     if isinstance(data := reader.document.data, dict):
-        reader.document.data = {"redis": data.get("redis")}
-    return reader.config().redis
+        reader.document.data = {section: data.get(section) for section in sections}
+    return reader.config()
 
 
 class ConfigFile:
@@ -100,7 +101,8 @@ def _content(path: Path) -> bytes:
 class _Reader:
     def __init__(self, path: Path, content: bytes, local: bool = False) -> None:
         self.document = Document(path, content)
-        self.folder = path.absolute().parent
+        self.path = path.absolute()
+        self.folder = self.path.parent
         self.local = local
         self.secrets: dict[str, str] = {}
 
@@ -122,7 +124,16 @@ class _Reader:
             for name, own in config.cameras.items()
         }
         snapshots = config.snapshots.model_copy(update={"folder": self.folder / config.snapshots.folder})
-        return config.model_copy(update={"cameras": cameras, "snapshots": snapshots})
+        history = config.history.model_copy(update={"pipeline": self._pipeline_name(config.history)})
+        return config.model_copy(update={"cameras": cameras, "snapshots": snapshots, "history": history})
+
+    def _pipeline_name(self, history: History) -> str:
+        """Relative to a history that the file names, so that the two can be moved together."""
+        if history.pipeline:
+            return history.pipeline
+        return (
+            os.path.relpath(self.path, history.path.parent) if history.path else os.path.normpath(self.path)
+        )
 
     @contextmanager
     def _at(self, place: Place) -> Iterator[None]:
@@ -205,9 +216,7 @@ class _Reader:
         kind = self.document.data["sinks"][place[1]].get("type") if len(place) == 3 else None
         if place[-1] == "url" and isinstance(kind, str) and kind in SINK_SCHEMES:
             if self.local or not text.startswith("${"):
-                url = split_url(text if is_url(text) else expand(text))
-                if url is None or url.scheme not in SINK_SCHEMES[kind]:
-                    raise SettingError(f"should look like {SINK_SCHEMES[kind][0]}://host:port")
+                check_sink_url(kind, text if is_url(text) else expand(text))
             # A webhook's path is often its secret, unless the user has said which part is.
             if is_url(text) and (kind == "mqtt" or VARIABLE.search(text)):
                 return conceal_url(text, name, self.secrets)

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from facestream.config.camera import Camera, accept_source, source_kind
 from facestream.config.section import Name, Section
-from facestream.config.sinks import Sink, Snapshots
+from facestream.config.sinks import History, Sink, Snapshots
 from facestream.config.urls import redact
 from facestream.detector.settings import Method
 from facestream.errors import SettingError
@@ -74,6 +74,7 @@ class Config(Section):
     )
     detector: Method = Field(default=Method(), description="The networks, and how they are run.")
     sinks: dict[Name, Sink] = Field(default={}, description="Outputs by name.")
+    history: History = Field(default=History.model_construct(), description="Where past events are kept.")
     snapshots: Snapshots = Field(default=Snapshots.model_construct(), description="Where snapshots are kept.")
     replicas: dict[
         Literal["feed", "difference", "scan", "verify", "arbitrate"], Annotated[int, Field(ge=0, le=256)]
@@ -90,7 +91,14 @@ class Config(Section):
 
     @property
     def needs_sink_worker(self) -> bool:
-        return bool(self.sinks) or self.has_snapshots
+        return bool(self.sinks) or self.has_snapshots or self.history.enabled
+
+    @property
+    def event_sinks(self) -> dict[str, Sink]:
+        return {name: sink for name, sink in self.sinks.items() if sink.send == "events"}
+
+    def without_history(self) -> Self:
+        return self.model_copy(update={"history": self.history.model_copy(update={"enabled": False})})
 
     def with_sources(self, sources: Sequence[str], name: str | None = None) -> Self:
         """These settings, with sources from the command line as the only cameras."""

@@ -98,7 +98,9 @@ class Publisher:
         if not self._file:
             return ""
         values = self._file.config.model_dump(
-            mode="json", exclude={"replicas", "redis"}, exclude_defaults=True
+            mode="json",
+            exclude={"replicas": True, "redis": True, "history": {"pipeline"}},
+            exclude_defaults=True,
         )
         folder = json.dumps(f"{self._file.path.absolute().parent}/").removesuffix('"')
         return settings.digest(json.dumps(values, sort_keys=True).replace(folder, '"').encode())

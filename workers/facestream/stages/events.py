@@ -1,16 +1,12 @@
 """Events: what a track's life means to somebody who does not read every result."""
 
-from datetime import UTC, datetime
 from typing import Any
 
 from facestream.config import Camera
 from facestream.detector.spots import probability
 from facestream.stages.messages import Event, EventType, Face, Frame
 from facestream.stages.tracks import Track, ZoneVisit
-
-
-def utc(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+from facestream.times import utc as utc
 
 
 def track_id(frame: Frame, track: Track) -> str:

@@ -12,6 +12,7 @@ from msgspec import Struct
 from facestream.detector.grey import Image
 from facestream.detector.grey import Region as Region
 from facestream.detector.spots import Box as Box
+from facestream.names import EventType as EventType
 
 #: Reads a region of a frame's stored grey picture.
 Read = Callable[[Region], Image]
@@ -101,9 +102,6 @@ class Result(Struct, frozen=True, omit_defaults=True, kw_only=True):
     def as_picture(self, page: int) -> "Result":
         faces = [Face(face.box, face.score) for face in self.faces]
         return Result(source=self.source, frame=page, faces=faces, at=self.at)
-
-
-EventType = Literal["face_entered", "face_left", "zone_entered", "zone_left", "camera_up", "camera_down"]
 
 
 class Event(Struct, frozen=True, omit_defaults=True, kw_only=True):

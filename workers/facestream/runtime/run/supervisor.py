@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import BinaryIO
 
 from facestream.config import Camera, Config, ConfigFile
-from facestream.errors import SettingError
+from facestream.errors import FacestreamError, SettingError
 from facestream.runtime.channel import Start, Stopping, Update
 from facestream.runtime.publisher import Publisher
 from facestream.runtime.run.children import Children
@@ -56,7 +56,7 @@ class Supervisor:
         self._run, self._link, self._server = run, link, server
         self._id = new_id()
         self._follows_file = bool(run.file and not run.from_command_line)
-        self._config = run.config
+        self._config = _with_history_if_dated(run.config)
         self._own = self._own_settings(run.config)
         #: The file's settings when they were last acted on.
         self._followed = run.file.config if run.file else None
@@ -117,12 +117,14 @@ class Supervisor:
 
     def _prepare(self, config: Config) -> Settings:
         """The settings to publish. Nothing changes if they are refused."""
+        if self._run.from_command_line:
+            config = config.model_copy(update={"cameras": self._run.config.cameras})
+        is_edit, config = config is not self._run.config, _with_history_if_dated(config)
         shared = {name: camera for name, camera in config.cameras.items() if not self._is_own(camera)}
         published = Settings.of(config.model_copy(update={"cameras": shared}))
-        if self._run.from_command_line:
-            self._config = config.model_copy(update={"cameras": self._run.config.cameras})
-        elif config is not self._config:
-            self._own, self._config = self._own_settings(config), config
+        if is_edit and not self._run.from_command_line:
+            self._own = self._own_settings(config)
+        self._config = config
         return published
 
     def _clash(self) -> str | None:
@@ -214,7 +216,7 @@ class Supervisor:
                     return sink.drained(link, worker.config) or (finished and worker.stopping.is_set())
 
                 if not _wait(is_over, seconds):
-                    log.warning("some sinks had not delivered everything after %d s", seconds)
+                    self._report_undelivered(seconds, finished)
         children.stop([*STAGES, "sink"])
         if collector.is_alive():
             collector.finish()
@@ -222,10 +224,29 @@ class Supervisor:
         with contextlib.suppress(*TROUBLE):
             runs.keep_lines(link, worker.layout, self._id, 0)
 
+    def _report_undelivered(self, seconds: float, finished: bool) -> None:
+        problem = f"some sinks had not delivered everything after {seconds} s"
+        if self.worker.config.history.enabled:
+            log.warning("%s; the history keeps their events for the next run", problem)
+        elif finished and self._server:
+            self.worker.stop(FacestreamError(problem))
+        else:
+            log.warning("%s", problem)
+
     def _is_drained(self) -> bool:
         """Whether all has come out that can: a stage without a worker will not move on."""
         waiting = [stage for stage, frames in backlogs(self._link, self.worker.layout).items() if frames]
         return not {member.stage for member in self.worker.members}.intersection(waiting)
+
+
+def _with_history_if_dated(config: Config) -> Config:
+    """Files whose time is unknown have no place in a history, so a run of those alone leaves it untouched."""
+    cameras = config.cameras.values()
+    return (
+        config
+        if not cameras or any(each.live or each.is_dated for each in cameras)
+        else config.without_history()
+    )
 
 
 def _wait(condition: Callable[[], bool], seconds: float) -> bool:

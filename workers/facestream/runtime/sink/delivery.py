@@ -1,39 +1,21 @@
-"""One sink's work: read a public stream, deliver, and only then move the cursor."""
+"""One sink's work: deliver the oldest of its backlog, and only then remove it."""
 
-import itertools
+import contextlib
 import logging
-import time
-from collections import deque
 
 from facestream.config import JsonlSink, Sink, WebhookSink
-from facestream.errors import SettingError
+from facestream.errors import FacestreamError, SettingError
+from facestream.runtime.sink.backlog import Backlog
+from facestream.sinks.history.outbox import Pending
 from facestream.sinks.outlet import Outlet, RefusalError
 from facestream.transport.connection.link import Link
 from facestream.transport.queues import dead
-from facestream.transport.streams import public
 from facestream.transport.streams.public import Entry
 
 log = logging.getLogger(__name__)
 
-MAX_RETRY_SECONDS = 10.0
-
-
-class _Queue:
-    """A sink's entries after a position, read a page at a time however few it delivers at once."""
-
-    def __init__(self, link: Link, stream: str, sink: Sink, position: str) -> None:
-        self._link, self._stream, self._cameras = link, stream, frozenset(sink.cameras)
-        self.read_to = position
-        self.entries: deque[Entry] = deque()
-
-    def fill(self, block_seconds: float) -> bool:
-        """Read on if nothing is left, and say whether the stream had more."""
-        if self.entries:
-            return False
-        page = public.after(self._link, self._stream, self.read_to, block_seconds=block_seconds)
-        self.entries.extend(entry for entry in page if not self._cameras or entry.camera in self._cameras)
-        self.read_to = page[-1].id if page else self.read_to
-        return bool(page)
+#: With each retry of a refused entry, twice as many later ones are tried, up to this.
+_MAX_TRIED_AT_ONCE = 16
 
 
 class Delivery:
@@ -42,84 +24,71 @@ class Delivery:
     Until then the fault may be the sink's: many receivers answer a wrong secret as they do a wrong entry.
     """
 
-    def __init__(self, link: Link, name: str, sink: Sink) -> None:
-        self._link, self._name, self._sink = link, name, sink
-        self._stream = link.keys.events if sink.send == "events" else link.keys.results
-        self._cursor = public.Cursor(link, self._stream, name)
+    def __init__(self, link: Link, name: str, sink: Sink, backlog: Backlog) -> None:
+        #: When the oldest undelivered entry came, by Redis's clock.
+        self.waiting_since: float | None = None
+        self._link, self._name, self._sink, self._backlog = link, name, sink, backlog
         self._outlet: Outlet | None = None
-        self._queue: _Queue | None = None
-        self._untried: _Queue | None = None  # what follows a refused entry
-        self._retry_at = 0.0
-        self._taken: Entry | None = None  # out of turn
+        self._refused: Pending | None = None
+        self._tried: Pending | None = None  # the last of those after it
+        self._to_try = 1
+        self._taken_at = 0.0  # when the entry came that was last taken out of turn
 
     def step(self, block_seconds: float) -> int:
-        """Deliver one batch, and return how many lines it held."""
-        queue = self._queue = self._queue or self._after(self._cursor.load() or self._cursor.begin())
+        """Deliver one batch, and return how many lines it held. The caller backs off after an error."""
+        batch = self._backlog.first(self._outlet.batch if self._outlet else 1, block_seconds)
+        self.waiting_since = batch[0].due_at if batch else None
         outlet = self._outlet = self._outlet or _open(self._sink)
         outlet.check()
-        before = queue.read_to
-        if queue.fill(block_seconds):
-            if public.was_trimmed_after(self._link, self._stream, before):
-                log.warning("sink %s fell behind what Redis keeps, and may have missed some", self._name)
-            if not queue.entries:
-                self._cursor.save(queue.read_to)
-        if self._untried and not self._untried.entries:
-            self._untried.fill(block_seconds)
-            if not self._untried.entries and time.monotonic() < self._retry_at:
-                return 0
-        batch = list(itertools.islice(queue.entries, outlet.batch))
-        if not batch or not self._settle(outlet, batch):
+        self._show(outlet)
+        if not batch:
             return 0
-        for _ in batch:
-            queue.entries.popleft()
-        self._cursor.save(batch[-1].id if queue.entries else queue.read_to)
+        try:
+            _send(outlet, batch)
+        except RefusalError as refusal:  # only from an outlet that takes one line at a time
+            (entry,) = batch
+            if entry.due_at > self._taken_at:
+                if not self._try_later_ones(outlet, entry):
+                    raise
+                return 1
+            dead.set_aside(self._link, self._name, Entry(*entry[:3]), str(refusal))
+            log.warning(
+                "sink %s: %s; set %s aside in %s", self._name, refusal, entry.id, self._link.keys.dead
+            )
+        self._backlog.remove(batch)
         return len(batch)
-
-    def done(self) -> bool:
-        position = self._cursor.load()
-        return position is not None and not public.after(self._link, self._stream, position, 1)
 
     def close(self) -> None:
         if self._outlet:
+            with contextlib.suppress(FacestreamError):
+                self._outlet.check()
+                self._show(self._outlet)
             self._outlet.close()
         self._outlet = None
 
-    def _after(self, position: str) -> _Queue:
-        return _Queue(self._link, self._stream, self._sink, position)
+    def _show(self, outlet: Outlet) -> None:
+        if self._backlog.is_ready:
+            outlet.show(self._backlog.cameras)
 
-    def _settle(self, outlet: Outlet, batch: list[Entry]) -> bool:
-        """Whether the batch is done with. Only an outlet that takes one line at a time refuses."""
-        first = batch[0]
-        if self._taken and first.order >= self._taken.order:
-            taken, self._taken = self._taken, None
-            if first.id == taken.id:
-                return True
-        try:
-            outlet.deliver([(entry.camera, entry.json) for entry in batch])
-        except RefusalError as refusal:
-            if self._taken is None:
-                self._try_the_next(outlet, first, refusal)
-                return False
-            dead.set_aside(self._link, self._name, first, str(refusal))
-            log.warning(
-                "sink %s: %s; set %s aside in %s", self._name, refusal, first.id, self._link.keys.dead
-            )
-        self._untried = None
-        return True
-
-    def _try_the_next(self, outlet: Outlet, refused: Entry, refusal: RefusalError) -> None:
-        self._retry_at = time.monotonic() + MAX_RETRY_SECONDS
-        if self._untried is None:
-            log.warning("sink %s: %s to %s; retrying, and trying later ones", self._name, refusal, refused.id)
-            self._untried = self._after(refused.id)
-        elif self._untried.entries:
-            later = self._untried.entries[0]
+    def _try_later_ones(self, outlet: Outlet, refused: Pending) -> bool:
+        """Whether the receiver takes one. None is tried twice."""
+        if refused != self._refused or self._tried is None:
+            self._refused, self._tried, self._to_try = refused, refused, 1
+        count, self._to_try = self._to_try, min(2 * self._to_try, _MAX_TRIED_AT_ONCE)
+        for entry in self._backlog.after(self._tried, count):
             try:
-                outlet.deliver([(later.camera, later.json)])
+                _send(outlet, [entry])
             except RefusalError:
-                self._untried.entries.popleft()
+                self._tried = entry
             else:
-                self._taken, self._untried = later, None
+                self._taken_at = max(entry.due_at, refused.due_at)
+                self._backlog.remove([entry], in_turn=False)
+                return True
+        return False
+
+
+def _send(outlet: Outlet, entries: list[Pending]) -> None:
+    outlet.deliver([(entry.camera, entry.json) for entry in entries])
 
 
 def _open(sink: Sink) -> Outlet:

@@ -4,26 +4,17 @@ import re
 from typing import NamedTuple
 
 from facestream.errors import SettingError
-from facestream.transport.connection.entries import ordinal
+from facestream.times import START as START
 from facestream.transport.connection.link import Link, pairs
 from facestream.transport.streams.inboxes import INBOX_LENGTH, INBOX_SECONDS
 
-START = "0-0"
 PAGE = 500
-#: A new sink starts this far back: it misses nothing that came while it started, and replays no history.
-_NEW_SINK_SECONDS = 60
-#: Ends the id of a cursor that has delivered nothing yet.
-_NO_ENTRY = "-999999999"
 
 
 class Entry(NamedTuple):
     id: str
     camera: str
     json: bytes
-
-    @property
-    def order(self) -> tuple[int, int]:
-        return ordinal(self.id.encode())
 
 
 def publish(link: Link, camera: str, image: bytes, picture_id: str | None, lossless: bool) -> str:
@@ -57,11 +48,6 @@ def after(link: Link, key: str, entry_id: str, count: int = PAGE, block_seconds:
     return [_entry(*item) for item in reply[0][1]] if reply else []
 
 
-def was_trimmed_after(link: Link, key: str, entry_id: str) -> bool:
-    """Whether retention has removed a cursor's entry, and so perhaps some that followed it."""
-    return not entry_id.endswith(_NO_ENTRY) and not link.call(key, "XRANGE", key, "-", entry_id, "COUNT", 1)
-
-
 def check_id(entry_id: str) -> str:
     if not re.fullmatch(r"[0-9]{1,19}(-[0-9]{1,19})?", entry_id):
         raise SettingError(
@@ -75,23 +61,3 @@ def _entry(entry_id: bytes, flat: list[bytes]) -> Entry:
     return Entry(
         entry_id.decode(), fields.get(b"camera", b"").decode(errors="replace"), fields.get(b"json", b"{}")
     )
-
-
-class Cursor:
-    """How far a sink has delivered. It is kept in Redis, so that any sink worker can carry on from there."""
-
-    def __init__(self, link: Link, stream: str, sink: str) -> None:
-        self._link, self._sink = link, sink
-        self._key = link.keys.beside(stream, "sinks")
-
-    def load(self) -> str | None:
-        stored: bytes | None = self._link.call(self._key, "HGET", self._key, self._sink)
-        return None if stored is None else stored.decode()
-
-    def begin(self) -> str:
-        entry_id = f"{(int(self._link.call(self._key, 'TIME')[0]) - _NEW_SINK_SECONDS) * 1000}{_NO_ENTRY}"
-        self.save(entry_id)
-        return entry_id
-
-    def save(self, entry_id: str) -> None:
-        self._link.call(self._key, "HSET", self._key, self._sink, entry_id)
