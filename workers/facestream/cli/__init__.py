@@ -3,6 +3,7 @@
 import errno
 import gc
 import importlib
+import io
 import os
 import sys
 from typing import Annotated
@@ -66,6 +67,8 @@ def _explain(error: Exception) -> str:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a camera's name may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         code = build(sys.argv[1:])(prog_name="facestream", standalone_mode=False)
         sys.stdout.flush()
@@ -84,7 +87,7 @@ def main() -> None:
         print(f"facestream: {_explain(error)}", file=sys.stderr)
         code = 1
     try:
-        sys.stdout.flush()
+        print(end="", flush=True)
     except OSError:  # Python would try again as it exits, and complain at length
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     # Else Python, as it exits, searches every library's objects for cycles: a sixth of a short command.
