@@ -27,8 +27,8 @@ from facestream.stages.messages import Face
 _AT_ONCE = 16
 #: A stream is watched this much longer, if need be, to see its second key frame.
 _KEY_FRAME_SECONDS = 6.0
-#: So many frames, spread over the time, are searched again: for smaller faces, and turned.
-_SECOND_LOOKS = 6
+#: At most so many frames, spread over the time, are searched again: for smaller faces, and turned.
+_SECOND_LOOKS, _LOOK_SECONDS, _LOOK_LINES = 24, 0.5, 1080
 #: The smallest face that the networks find without enlarging the picture.
 _SMALLEST_FACE_PX = 16
 #: A second look counts only a face that scores this, since it searches far more than the pipeline does.
@@ -90,7 +90,7 @@ def probe_all(config: Config, seconds: float) -> Iterator[tuple[str, Report | So
 
 def probe(camera: Camera, cascade: Cascade, seconds: float) -> Report:
     report, meter = Report(camera), _Meter(camera)
-    looks: list[Shot] = []
+    looks: list[Image] = []
     best: tuple[Shot, list[Face]] | None = None
     started, deadline = None, 0.0
     with closing(meter.shots()) as shots:
@@ -111,9 +111,10 @@ def probe(camera: Camera, cascade: Cascade, seconds: float) -> Report:
             if best is None or len(faces) > len(best[1]) or not best[1]:
                 best = shot, faces
             if shot.time >= deadline and len(looks) < _SECOND_LOOKS:
-                looks.append(shot)
-                deadline += seconds / _SECOND_LOOKS
-            if shot.time >= seconds + _KEY_FRAME_SECONDS * (len(meter.key_frames) == 1):
+                looks.append(shot.grey(min(1.0, _LOOK_LINES / min(shot.size))).copy())
+                deadline += max(_LOOK_SECONDS, seconds / _SECOND_LOOKS)
+            awaits_key_frame = bool(meter.key_frames) and meter.key_interval_seconds is None
+            if shot.time >= seconds + _KEY_FRAME_SECONDS * awaits_key_frame:
                 break
     if best is None:
         raise SourceError("it ended before any frame could be decoded")
@@ -130,7 +131,7 @@ class _Meter:
         self._camera = camera.model_copy(update={"standby": False})
         self.frames, self.cpu_seconds, self.damaged = 0, 0.0, 0
         #: The stamp of each, and the CPU seconds that it took.
-        self.key_frames: list[tuple[float, float]] = []
+        self.key_frames: list[tuple[float | None, float]] = []
         self._packets = 0
 
     def shots(self) -> Generator[Shot, None, None]:
@@ -141,10 +142,14 @@ class _Meter:
                 yield shot
                 started = time.thread_time()
 
+    @property
+    def key_interval_seconds(self) -> float | None:
+        stamps = [stamp for stamp, _ in self.key_frames if stamp is not None]
+        return (stamps[-1] - stamps[0]) / (len(stamps) - 1) if stamps and stamps[-1] > stamps[0] else None
+
     def fill(self, report: Report) -> None:
         report.damaged, report.has_key_frames = self.damaged, bool(self.key_frames)
-        if len(self.key_frames) > 1 and (span := self.key_frames[-1][0] - self.key_frames[0][0]) > 0:
-            interval = span / (len(self.key_frames) - 1)
+        if (interval := self.key_interval_seconds) is not None:
             report.key_interval_seconds = 0 if len(self.key_frames) == self._packets else interval
             report.key_frame_decoding = min(cost for _, cost in self.key_frames) / interval
 
@@ -170,40 +175,32 @@ class _Meter:
                 shots = [shot for shot in decoder.take() if isinstance(shot, Shot)]
                 self._packets += 1
                 if item.data.is_keyframe:
-                    stamp = (
-                        item.stamp
-                        if item.stamp is not None
-                        else self.key_frames[-1][0]
-                        if self.key_frames
-                        else 0
-                    )
-                    self.key_frames.append((stamp, time.thread_time() - started))
+                    self.key_frames.append((item.stamp, time.thread_time() - started))
                 yield from shots
 
     def _damage(self, _message: str) -> None:
         self.damaged += 1
 
 
-def _look_again(report: Report, shots: list[Shot], cascade: Cascade) -> None:
+def _look_again(report: Report, greys: list[Image], cascade: Cascade) -> None:
     """Search some frames for faces under `min_face`, and every other way up."""
-    masks, smallest = report.camera.masks, report.min_face_px
-    # Half of `min_face`, or as small as the picture shows. It is shrunk for that, as a frame is.
-    scale = min(1.0, 2 * _SMALLEST_FACE_PX / smallest)
-    greys = [resize(shot.grey(), scale) for shot in shots]
-
-    def search(grey: Image, degrees: int) -> list[list[float]]:
-        turned = Display.of((grey.shape[1], grey.shape[0]), Orientation().turned(degrees)).show(grey)
-        spots = cascade.detect(Pyramid(turned), _SMALLEST_FACE_PX, to_logit(_SURE_SCORE))
-        return [[x / turned.shape[1], y / turned.shape[0], side / scale] for x, y, side, _ in spots.tolist()]
-
-    found = {
-        degrees: [face for grey in greys for face in search(grey, degrees)] for degrees in (0, 90, 180, 270)
-    }
-    small = [
-        side for x, y, side in found[0] if side < smallest and not any(contains(mask, x, y) for mask in masks)
-    ]
-    report.missed_px = max(small, default=0)
-    degrees = max(found, key=lambda each: len(found[each]))
+    min_face_px, masks = report.min_face_px, report.camera.masks
+    # Beside faces that are found, far smaller ones are in the distance, and of no interest.
+    least_px = min_face_px / 2 if report.face_sides_px else 0
+    evidence = {degrees: list[float]() for degrees in (0, 90, 180, 270)}
+    for grey in greys:
+        height, width = grey.shape
+        scale, threshold = width / report.size[0], to_logit(_SURE_SCORE)
+        spots = cascade.detect(Pyramid(grey), max(_SMALLEST_FACE_PX, least_px * scale), threshold)
+        for x, y, side, _ in spots.tolist():
+            if side / scale < min_face_px and not any(
+                contains(mask, x / width, y / height) for mask in masks
+            ):
+                report.missed_px = max(report.missed_px, side / scale)
+        for degrees, scores in evidence.items():
+            turned = Display.of((width, height), Orientation().turned(degrees)).show(grey)
+            scores += cascade.detect(Pyramid(turned), min_face_px * scale, threshold)[:, 3].tolist()
+    degrees = max(evidence, key=lambda each: sum(evidence[each]))
     # Clearly more than as it is, and more than one chance hit among several frames.
-    if len(found[degrees]) > max(2 * len(found[0]), len(greys) > 1):
+    if sum(evidence[degrees]) > 2 * sum(evidence[0]) and len(evidence[degrees]) >= min(2, len(greys)):
         report.better_turn = degrees
