@@ -2,9 +2,9 @@
 
     python -m benchmarks.standby [--visits 200] [--short 100] [--lines 360] [--fps 10] [--idle 9]
 
-Each visit is a cut-out of the demo's portrait, of a seeded size, contrast and place. It appears at once, as from
-behind a door, and half the visitors are only a head. The scene has sensor noise and a ticking clock, and is
-encoded as cameras do: H.264 with no B-frames and a key frame every 2 s. No time is waited for.
+Each visit is a cut-out of the demo's portrait, of a seeded size, contrast and place. It appears at once, as
+from behind a door, and half the visitors are only a head. The scene has sensor noise and a ticking clock, and
+is encoded as cameras do: H.264 with no B-frames and a key frame every 2 s. No time is waited for.
 """
 
 import argparse
@@ -48,6 +48,7 @@ class Watcher:
     camera: Camera
     cascade: Cascade
     cpu_seconds: float = 0
+    frames: int = 0
     #: For each result with a face: its video time, and the time at which it came out.
     sightings: list[tuple[float, float]] = field(default_factory=list)
 
@@ -59,6 +60,7 @@ class Watcher:
         started = time.thread_time()
         for shot in self.decoder.take(busy=bool(self.chain.state.tracks)):
             _, outcome = self.chain.step(shot.part, shot.source, shot.index, shot.time, shot.size)
+            self.frames += 1
             if outcome.result.faces:
                 self.sightings.append((shot.time, now))
         self.cpu_seconds += time.thread_time() - started
@@ -142,7 +144,8 @@ def report(name, visits, plain, standby):
     found = [(without, with_it) for without, with_it in pairs if without]
     delays = [with_it[1] - without[1] for without, with_it in found if with_it]
     print(
-        f"{name}: plain decoding finds {len(found)} of {len(visits)}, standby loses {len(found) - len(delays)}; "
+        f"{name}: plain decoding finds {len(found)} of {len(visits)}, "
+        f"standby loses {len(found) - len(delays)}; "
         f"delay median {np.median(delays):.2f} s, worst {max(delays):.2f} s; "
         f"CPU {standby.cpu_seconds / plain.cpu_seconds:.0%} of plain",
         flush=True,

@@ -11,7 +11,7 @@ import cv2
 
 from facestream.config import Camera, Config
 from facestream.detector.cascade import Cascade
-from facestream.detector.grey import Image, resize
+from facestream.detector.grey import Image
 from facestream.detector.pyramid import Pyramid
 from facestream.detector.spots import to_logit
 from facestream.errors import SourceError, describe
