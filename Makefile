@@ -6,13 +6,19 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # For example: make run ARGS=door.mp4, or make test ARGS='-k mqtt'
 ARGS =
 
-.PHONY: run test soak lint lock clean
+.PHONY: run quick test soak lint lock clean
 
 run: $(VENV)/run.installed
 	@$(BIN)/facestream run $(ARGS)
 
+# Most tests wait more than they compute, so two run at a time. A file's tests share their servers.
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+quick: $(VENV)/test.installed
+	$(PYTEST) -m 'not slow and not soak' $(ARGS)
+
 test: $(VENV)/test.installed
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) $(ARGS)
 
 # Long chaos and load runs.
 soak: $(VENV)/test.installed
@@ -26,10 +32,11 @@ lint: $(VENV)/test.installed $(VENV)/train.installed
 
 # Needs uv. Versions already locked stay, unless ARGS=--upgrade. test.txt decides; the others are parts of it.
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
+EXTRAS := --extra demo --extra embedded --extra heic --extra mqtt --extra onvif
 lock:
-	$(LOCK) $(ARGS) --extra demo --extra embedded --extra mqtt --group build --group dev -o requirements/test.txt
-	$(LOCK) -c requirements/test.txt --extra demo --extra embedded --extra mqtt --group build -o requirements/run.txt
-	$(LOCK) -c requirements/test.txt --extra mqtt -o requirements/image.txt
+	$(LOCK) $(ARGS) $(EXTRAS) --group build --group dev -o requirements/test.txt
+	$(LOCK) -c requirements/test.txt $(EXTRAS) --group build -o requirements/run.txt
+	$(LOCK) -c requirements/test.txt --extra mqtt --extra onvif -o requirements/image.txt
 
 clean:
 	rm -rf $(VENV) dist build .mypy_cache .ruff_cache .pytest_cache .hypothesis

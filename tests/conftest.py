@@ -6,6 +6,15 @@ from facestream.transport.connection.link import connect
 from tests.support import needs, servers
 from tests.support.processes import Launcher
 
+#: A test that uses one of these starts a pipeline's processes, or reads the research data.
+_SLOW_FIXTURES = {"facestream", "shared"}
+_SLOW_FOLDERS = {"deploy", "page"}
+
+
+def pytest_itemcollected(item):
+    if _SLOW_FIXTURES.intersection(item.fixturenames) or item.path.parent.name in _SLOW_FOLDERS:
+        item.add_marker(pytest.mark.slow)
+
 
 @pytest.fixture(autouse=True, scope="session")
 def no_real_history(tmp_path_factory):

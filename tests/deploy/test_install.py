@@ -1,6 +1,5 @@
 """The package installs and runs outside the checkout, with only the dependencies that it declares."""
 
-import json
 import os
 import re
 import shutil
@@ -13,11 +12,16 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from PIL import Image
 
-from tests.support.media import demo_frames, write_video
+from tests.monitoring.pages import page_url
+from tests.monitoring.scraping import fetch, values
+from tests.support.media import demo_frames, scene, write_video
 from tests.support.needs import program
+from tests.support.waiting import until
 
 ROOT = Path(__file__).parents[2]
+EXTRAS = ["embedded", "heic", "mqtt", "onvif"]
 
 
 def run(*command, **options):
@@ -27,6 +31,12 @@ def run(*command, **options):
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def requirements(extras):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    optional = [line for extra in extras for line in project["optional-dependencies"][extra]]
+    return [Requirement(line) for line in project["dependencies"] + optional]
 
 
 def locked(name):
@@ -64,14 +74,6 @@ def wheel(repository, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def pip(tmp_path_factory):
-    """pip, for one new environment. The tests share it, since its dependencies are slow to install."""
-    environment = tmp_path_factory.mktemp("environment")
-    run(sys.executable, "-m", "venv", environment)
-    return environment / "bin" / "pip"
-
-
-@pytest.fixture(scope="module")
 def clip(tmp_path_factory):
     """The demo camera's first second, in which one visitor stands at the desk."""
     path = tmp_path_factory.mktemp("elsewhere") / "visit.mp4"
@@ -79,33 +81,67 @@ def clip(tmp_path_factory):
     return path
 
 
-def install(pip, requirement):
-    run(pip, "uninstall", "--yes", "facestream")
-    run(pip, "install", "--no-compile", "--constraint", ROOT / "requirements" / "run.txt", requirement)
+def lowest_versions():
+    """Every requirement of the install, held to its lower bound."""
+    wanted = requirements(EXTRAS)
+    assert all(any(bound.operator in (">=", "==") for bound in each.specifier) for each in wanted)
+    return [
+        f"{each.name}=={bound.version}"
+        for each in wanted
+        for bound in each.specifier
+        if bound.operator in (">=", "==")
+    ]
 
 
-def assert_finds_the_visitor(pip, clip):
-    # With no server on PATH, `run` has only the `embedded` extra's.
-    command = [pip.with_name("facestream"), "run", clip.name, "--jsonl", "-"]
-    lines = run(*command, cwd=clip.parent, env={"PATH": str(pip.parent)}).splitlines()
-    results = [json.loads(line) for line in lines]
-    assert [result["frame"] for result in results] == list(range(10))
-    assert all(result["faces"] for result in results)
+def assert_works(folder, launcher, clip):
+    def facestream(*arguments):
+        # With no server on PATH, `run` has only the `embedded` extra's.
+        alone = {"PATH": folder, "PYTHONPATH": ""}
+        return launcher(*arguments, command=[folder / "facestream"], cwd=clip.parent, env=alone)
+
+    files = facestream("run", clip.name, "--jsonl", "-")
+    assert files.wait() == 0, files.stderr
+    assert [line["frame"] for line in files.lines() if line["faces"]] == list(range(10))
+
+    animation, drawn = launcher.folder / "wave.gif", launcher.folder / "drawn"
+    Image.fromarray(scene()).save(animation)
+    detect = facestream("detect", clip.name, animation, "--draw", drawn)
+    assert detect.wait() == 0, detect.stderr
+    assert [len(line["faces"]) for line in detect.lines()] == [1] * 11
+    assert sorted(path.stem for path in drawn.iterdir() if path.stat().st_size) == ["visit", "wave"]
+
+    live = facestream("run", clip.name, "--loop", "--web", "0")
+    url = page_url(live)
+    until(lambda: any(values(fetch(f"{url}/metrics").text, "facestream_camera_frames_finished_total")), 90)
+    assert fetch(f"{url}/").status == 200
+    assert live.stop() == 0
+    assert "Warning" not in files.stderr + detect.stderr + live.stderr
+
+    mistake = facestream("run", "--jsnol")
+    assert mistake.wait() == 2
+    (line,) = mistake.stderr.splitlines()
+    assert "--jsonl" in line
 
 
 @pytest.mark.timeout(900)
-def test_a_wheel_runs_a_clip_outside_the_checkout_with_its_own_server(pip, wheel, clip):
-    install(pip, f"{wheel}[embedded]")
-    assert_finds_the_visitor(pip, clip)
+def test_a_wheel_works_with_the_lowest_versions_that_it_allows(wheel, facestream, clip, tmp_path):
+    run(sys.executable, "-m", "venv", tmp_path)
+    run(tmp_path / "bin/pip", "install", "--no-compile", f"{wheel}[{','.join(EXTRAS)}]", *lowest_versions())
+    assert_works(tmp_path / "bin", facestream, clip)
+
+
+@pytest.mark.timeout(900)
+def test_a_wheel_works_with_the_newest_versions_and_python(wheel, repository, facestream, clip, tmp_path):
+    run(os.environ.get("NEWEST_PYTHON", sys.executable), "-m", "venv", tmp_path)
+    pip = tmp_path / "bin/pip"
+    run(pip, "install", "--no-compile", f"{wheel}[{','.join(EXTRAS)}]")
+    assert_works(tmp_path / "bin", facestream, clip)
     assert "torch" not in run(pip, "freeze")
 
-
-@pytest.mark.timeout(900)
-def test_a_git_url_runs_a_clip_outside_the_checkout(pip, repository, clip):
     # The pip that comes with Python 3.11 wants a host in the URL.
-    install(pip, f"facestream[embedded] @ git+file://localhost{repository}")
-    assert_finds_the_visitor(pip, clip)
+    run(pip, "install", "--force-reinstall", "--no-deps", f"facestream @ git+file://localhost{repository}")
     assert "git+file" in run(pip, "freeze")
+    assert '"box"' in run(tmp_path / "bin/facestream", "detect", clip)
 
 
 def test_the_wheel_holds_every_file_of_the_package(repository, wheel):
@@ -124,14 +160,10 @@ def test_the_wheel_holds_every_file_of_the_package(repository, wheel):
     ],
 )
 def test_a_lock_pins_all_that_the_project_asks_for_and_no_pytorch(lock, extras):
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    wanted = project["dependencies"] + [
-        r for extra in extras for r in project["optional-dependencies"][extra]
-    ]
     pins = {canonicalize_name(pin.name): str(pin.specifier) for pin in locked(lock)}
 
     assert all(re.fullmatch(r"==[\w.]+", pin) for pin in pins.values())
     assert "torch" not in pins
     assert set(locked(lock)) <= set(locked("test.txt"))
-    for requirement in map(Requirement, wanted):
+    for requirement in requirements(extras):
         assert pins[canonicalize_name(requirement.name)][2:] in requirement.specifier
