@@ -86,7 +86,7 @@ def _free_udp_pair():
 
 
 @contextmanager
-def publishing(url, video, speed=1.0, frames=None):
+def publishing(url, video, speed=1.0, frames=None, transport="tcp"):
     """Loop an H.264 file to an RTSP server. After `frames`, stay connected and say nothing."""
     stop = threading.Event()
 
@@ -110,7 +110,7 @@ def publishing(url, video, speed=1.0, frames=None):
         with (
             suppress(av.FFmpegError),
             av.open(str(video)) as source,
-            av.open(url, "w", "rtsp", container_options={"rtsp_transport": "tcp"}) as output,
+            av.open(url, "w", "rtsp", container_options={"rtsp_transport": transport}) as output,
         ):
             play(source, output)
 
@@ -130,7 +130,7 @@ def http_server(respond, tls=None):
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            with suppress(ConnectionError):
+            with suppress(OSError):
                 respond(self)
 
         do_POST = do_GET

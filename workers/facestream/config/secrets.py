@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import string
 from collections.abc import Callable, MutableMapping
 from urllib.parse import quote, unquote
 
@@ -19,7 +18,7 @@ _HARMLESS = re.compile(
     r"|subtype|transportmode|unicast|videocodec"
 )
 #: What stays unescaped in a query's value: first what means the same either way, and then all that can.
-_PLAIN_IN_QUERY = "!$'()*,/:;=?@", string.punctuation.replace("#", "")
+_PLAIN_IN_QUERY = "!$'()*,/:;=?@", "!$'()*,/:;=?@%&+"
 
 
 def conceal(text: str, place: str, environment: MutableMapping[str, str]) -> str:

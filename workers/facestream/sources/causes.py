@@ -37,7 +37,7 @@ _LOGGED = {
     "moov atom not found": "not a video, or cut short before its index",
     "Nonmatching transport": _STATUSES[461],
 }
-_LOGGED_STATUS = re.compile(r"(?:method \w+ failed:|HTTP error) (\d{3})")
+_LOGGED_STATUS = re.compile(r"method \w+ failed: (\d{3})")
 
 # FFmpeg's log is read where a source is opened, and goes nowhere else.
 av.logging.set_level(av.logging.ERROR)
@@ -68,6 +68,8 @@ def failure(label: str, error: av.FFmpegError, log: Sequence[tuple[int, str, str
     ):
         if isinstance(error, kind):
             return refusal(label, status)
+    if label.startswith("rtsp") and isinstance(error, av.InvalidDataError | av.EOFError) and not text:
+        return SourceError(f"{label}: this port does not speak RTSP, or its stream has no video")
     cause = next((cause for phrase, cause in _LOGGED.items() if phrase in text), None)
     return SourceError(f"{label}: {cause or explain(error)}")
 
@@ -75,6 +77,8 @@ def failure(label: str, error: av.FFmpegError, log: Sequence[tuple[int, str, str
 def explain(error: av.FFmpegError) -> str:
     if isinstance(error, av.InvalidDataError):
         return "not a video, or a damaged one"
+    if isinstance(error, av.HTTPServerError):
+        return "the camera is busy, or has a fault of its own (5xx)"
     if isinstance(error, av.EOFError):
         return "it ended before any video"
     return "no answer" if isinstance(error, av.ExitError) else str(error.strerror)

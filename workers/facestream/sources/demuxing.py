@@ -17,7 +17,7 @@ from facestream.sources.packets import Packet, Video
 _END_SLACK_SECONDS = 0.5
 #: FFmpeg renders text files as video.
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
-#: It invents timestamps for these, so a live one is timed by arrival.
+#: It invents timestamps for these, so a live one is timed by arrival, and a file by its rate.
 _UNTIMED_FORMATS = {"mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc"}
 
 
@@ -34,14 +34,14 @@ def demux(
 ) -> Iterator[Video | Packet]:
     """The Video, then its packets. A source with `silence_seconds` is live. Raises SourceError at a fault."""
     stream, live = _best_stream(container, label), silence_seconds is not None
-    by_arrival = live and container.format.name in _UNTIMED_FORMATS
+    is_untimed = container.format.name in _UNTIMED_FORMATS
     # AVI stores only the order of decoding, and FFmpeg guesses the order of showing wrongly.
     by_decoding = container.format.name == "avi"
     context, aspect = stream.codec_context, stream.sample_aspect_ratio
     assert context
     period = 1 / float(stream.guessed_rate or 25)
     own_aspect = float(aspect) if aspect != context.sample_aspect_ratio else 0
-    yield Video(label, context, period, own_aspect, by_arrival or by_decoding)
+    yield Video(label, context, period, own_aspect, is_untimed or by_decoding)
 
     tick_seconds = [float(each.time_base or 0) for each in container.streams]
     index, cut, end_seconds, fault = stream.index, False, 0.0, None
@@ -58,8 +58,9 @@ def demux(
             if not live and data.pts is not None:
                 end_seconds = max(end_seconds, (data.pts + (data.duration or 0)) * tick)
             if data.stream_index == index:
-                ticks = data.dts if by_decoding else data.pts
-                yield Packet(data, now if by_arrival else None if ticks is None else ticks * tick, now)
+                ticks = None if is_untimed else data.dts if by_decoding else data.pts
+                stamp = None if ticks is None else ticks * tick
+                yield Packet(data, now if is_untimed and live else stamp, now)
                 heard = heard_anything = time.monotonic()
     except av.FFmpegError as error:
         # This is how a stream reports that the other end has hung up.

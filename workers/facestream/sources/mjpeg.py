@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 MAX_PICTURE_BYTES = 64 * 2**20
 
-_START = b"\xff\xd8\xff"
+JPEG_START = b"\xff\xd8\xff"
 _START_CODE, _END_CODE = 0xD8, 0xD9
 #: Within compressed data, 0xFF is followed only by a zero, a restart code or another 0xFF.
 _MARKER = re.compile(rb"\xff[\xc0-\xcf\xd8-\xfe]")
@@ -27,8 +27,8 @@ class JpegSplitter:
         buffer += chunk
         while True:
             if not self._position:
-                start = buffer.find(_START)
-                del buffer[: start if start >= 0 else 1 - len(_START)]
+                start = buffer.find(JPEG_START)
+                del buffer[: start if start >= 0 else 1 - len(JPEG_START)]
                 if start < 0:
                     return
                 self._position = 2

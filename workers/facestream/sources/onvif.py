@@ -43,7 +43,7 @@ def stream_url(url: str, camera: Camera, label: str) -> str:
     try:
         import onvif  # noqa: F401
         import requests
-        from zeep.exceptions import Fault, TransportError
+        from zeep.exceptions import Fault
     except ImportError:
         raise SourceError(f"{label}: ONVIF needs a library: pip install 'facestream[onvif]'") from None
     try:
@@ -52,10 +52,8 @@ def stream_url(url: str, camera: Camera, label: str) -> str:
     except SourceError:
         raise
     except Fault as fault:
-        error = _refusal(fault, label) or SourceError(f"{label}: the camera's ONVIF service reported a fault")
-    except TransportError as failure:
-        is_login = failure.status_code in (401, 403)
-        error = causes.refusal(label, failure.status_code) if is_login else _not_onvif(label)
+        reported = SourceError(f"{label}: the camera's ONVIF service reported a fault")
+        error = _refusal(fault, label) or (reported if fault.code else _not_onvif(label))
     except requests.Timeout:
         error = SourceError(f"{label}: {causes.silence(camera.silence_seconds)}")
     except requests.ConnectionError as failure:
@@ -81,6 +79,7 @@ class _Device:
         self._user, self._password = unquote(self._url.username or ""), unquote(self._url.password or "")
         # Older cameras want a token in the message, and newer ones may ask for a Digest login as well.
         session.trust_env, session.auth = False, HTTPDigestAuth(self._user, self._password)
+        session.hooks["response"].append(self._check_login)
         self._transport = Transport(session=session, operation_timeout=camera.silence_seconds)
         self._address = f"http://{self._host}{self._url.path.rstrip('/') or '/onvif/device_service'}"
         #: How far the camera's clock is ahead. It refuses a token that is a few seconds off by its own.
@@ -115,6 +114,10 @@ class _Device:
             uri = self._service(*media).GetStreamUri(StreamSetup=setup, ProfileToken=profile.token).Uri
         return self._with_our_host(uri.strip())
 
+    def _check_login(self, response: Any, **_: object) -> None:
+        if response.status_code in (401, 403):
+            raise causes.refusal(self._label, response.status_code)
+
     def _clock_ahead(self) -> timedelta:
         """The specification lets anybody ask the time. A camera that does not is taken to be right."""
         from zeep.exceptions import Error
@@ -123,7 +126,7 @@ class _Device:
             clock = self._service("devicemgmt", "ver10", self._address).GetSystemDateAndTime().UTCDateTime
             day, time = clock.Date, clock.Time
             told = datetime(day.Year, day.Month, day.Day, time.Hour, time.Minute, time.Second, tzinfo=UTC)
-        except (Error, AttributeError, TypeError, ValueError):
+        except (Error, LoginError, AttributeError, TypeError, ValueError):
             return timedelta()
         return told - datetime.now(UTC)
 
@@ -138,7 +141,7 @@ class _Device:
                 for each in self._service(*device).GetServices(IncludeCapability=False)
             }
         except (Fault, TransportError) as error:
-            if _refusal(error, self._label) or getattr(error, "status_code", 0) in (401, 403):
+            if _refusal(error, self._label):
                 raise
             media = self._service(*device).GetCapabilities(Category=["Media"]).Media  # before ONVIF 2.0
             found = {_MEDIA: media.XAddr} if media else {}

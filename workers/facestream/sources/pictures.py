@@ -200,10 +200,18 @@ def _to_array(image: PIL.Image.Image, mode: str) -> Image:
         if strip.mode == mode == "L":
             pixels[top : top + rows] = np.asarray(strip)
         else:
-            content = (strip if strip.mode == "RGB" else strip.convert("RGB")).tobytes("raw", "BGR")
-            colour = np.frombuffer(content, np.uint8).reshape(-1, width, 3)
+            colour = _to_bgr(strip)
             pixels[top : top + rows] = to_grey(colour) if mode == "L" else colour
     return pixels
+
+
+def _to_bgr(image: PIL.Image.Image) -> Image:
+    if image.mode == "CMYK":  # rounded as OpenCV does, which is a level or two from Pillow
+        inks = np.asarray(image, np.uint16)
+        light = 255 - inks[..., 3:]
+        return (light - (inks[..., 2::-1] * light >> 8)).astype(np.uint8, order="C")
+    content = (image if image.mode == "RGB" else image.convert("RGB")).tobytes("raw", "BGR")
+    return np.frombuffer(content, np.uint8).reshape(image.height, image.width, 3)
 
 
 def is_picture(path: Path | str) -> bool:

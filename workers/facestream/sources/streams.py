@@ -13,16 +13,14 @@ from facestream.config import Camera
 from facestream.errors import SourceError
 from facestream.sources.causes import silence
 from facestream.sources.demuxing import copied, demux
-from facestream.sources.mjpeg import MAX_PICTURE_BYTES, JpegSplitter
+from facestream.sources.mjpeg import JPEG_START, MAX_PICTURE_BYTES, JpegSplitter
 from facestream.sources.network import open_container
 from facestream.sources.packets import Packet, Video
 
-_HEAD_BYTES = 16
-#: A JPEG, the boundary of a part, or a part's header.
-_JPEGS = re.compile(rb"\s*(\xff\xd8\xff|--|[A-Za-z][A-Za-z-]{3,}(: |-|\r?\n))")
+#: An answer is read this far, or to its first byte that is no text, to tell what it is.
+_HEAD_BYTES = 1024
+_TEXT = re.compile(rb"[\t\n\r\x20-\xf4]*")
 _PNG = b"\x89PNG"
-_PLAYLIST = re.compile(rb"(\xef\xbb\xbf)?\s*#EXTM3U")
-_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*[<{\[][\s -~]*")
 
 
 def open_url(url: str, camera: Camera, label: str) -> Iterator[Video | Packet]:
@@ -33,16 +31,18 @@ def open_url(url: str, camera: Camera, label: str) -> Iterator[Video | Packet]:
         url = stream_url(url, camera, label)
     if url.startswith("http"):
         head, rest = _download(url, camera, label)
-        if _JPEGS.match(head) or head.startswith(_PNG):
+        text, binary = _split(head)
+        # Before the first JPEG there may be a boundary and headers, of any form.
+        if binary.startswith(JPEG_START) or head.startswith(_PNG) or text.lstrip().startswith(b"--"):
             yield from _pictures(url, camera, label, head, rest)
             return
         rest.close()
-        if _PLAYLIST.match(head):
+        if b"#EXTM3U" in text[:16]:
             from facestream.sources.hls import open_playlist
 
             yield from open_playlist(url, camera, label)
             return
-        if _PAGE.fullmatch(head[:_HEAD_BYTES]):
+        if not binary:
             raise SourceError(
                 f"{label}: it sends a web page or a message, not video: check the path and login"
             )
@@ -113,8 +113,15 @@ def _download(url: str, camera: Camera, label: str) -> tuple[bytes, Generator[by
 
     head, rest = b"", chunks()
     for chunk in rest:
-        if len(head := head + chunk) >= _HEAD_BYTES:
+        head += chunk
+        if len(head) >= _HEAD_BYTES or len(_split(head)[1]) >= len(JPEG_START):
             break
     if not head:
         raise SourceError(f"{label}: its answer is empty")
     return head, rest
+
+
+def _split(head: bytes) -> tuple[bytes, bytes]:
+    """The text at its start, and the rest."""
+    rest = _TEXT.sub(b"", head, count=1)
+    return head[: len(head) - len(rest)], rest
