@@ -8,11 +8,11 @@ from tests.support.processes import Launcher
 
 #: A test that uses one of these starts a pipeline's processes, or reads the research data.
 _SLOW_FIXTURES = {"facestream", "shared"}
-_SLOW_FOLDERS = {"deploy", "page"}
+_SLOW_FILES = "deploy/*", "page/*", "pipeline/test_scaling.py", "sources/test_streams.py"
 
 
 def pytest_itemcollected(item):
-    if _SLOW_FIXTURES.intersection(item.fixturenames) or item.path.parent.name in _SLOW_FOLDERS:
+    if _SLOW_FIXTURES.intersection(item.fixturenames) or any(map(item.path.match, _SLOW_FILES)):
         item.add_marker(pytest.mark.slow)
 
 

@@ -1,5 +1,6 @@
 """The package installs and runs outside the checkout, with only the dependencies that it declares."""
 
+import json
 import os
 import re
 import shutil
@@ -116,6 +117,10 @@ def assert_works(folder, launcher, clip):
     assert fetch(f"{url}/").status == 200
     assert live.stop() == 0
     assert "Warning" not in files.stderr + detect.stderr + live.stderr
+
+    schema = facestream("check", "--schema")
+    assert schema.wait() == 0, schema.stderr
+    assert "cameras" in json.loads(schema.stdout)["properties"]
 
     mistake = facestream("run", "--jsnol")
     assert mistake.wait() == 2
