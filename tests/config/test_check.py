@@ -24,7 +24,7 @@ def test_the_shipped_file_is_valid_and_a_mistake_is_one_line(facestream, tmp_pat
 
 
 def test_probe_reports_each_camera_and_the_server(facestream, server, tmp_path):
-    video = write_video(tmp_path / "a.mp4", [scene()] * 25)
+    video = write_video(tmp_path / "a.mp4", [scene()] * 30)
     with Mediamtx(tmp_path, {"me": "hunter2"}) as rtsp, publishing(rtsp.url(), video):
         (tmp_path / "pipeline.yaml").write_text(f"""
 cameras:
@@ -41,6 +41,7 @@ cameras:
         r"door: h264 320x240 at 25 fps, a key frame every 0.4 s; .* 24 px; ([\d.]+)% of a core .*",
         door,
     )
+    assert cost, door
     assert float(cost[1]) > 0
     assert locked == f"locked: {rtsp.url()}: the user name or password was refused (401)"
     assert file.startswith("file: h264 320x240 at 25 fps; 25 a second analysed")

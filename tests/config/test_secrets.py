@@ -56,7 +56,7 @@ def test_a_variable_in_a_query_is_escaped_only_where_it_must_be_and_then_left_as
     monkeypatch.setenv("PW", "a&b #!^")
     assert expand_url("http://10.0.0.1/v?pwd=${PW}&x=1") == [
         "http://10.0.0.1/v?pwd=a%26b%20%23!%5E&x=1",
-        "http://10.0.0.1/v?pwd=a&b%20%23!^&x=1",
+        "http://10.0.0.1/v?pwd=a&b%20%23!%5E&x=1",
     ]
 
 

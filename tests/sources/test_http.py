@@ -6,6 +6,9 @@ import itertools
 import random
 import threading
 import time
+from http.client import parse_headers
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
 from urllib.request import parse_http_list, parse_keqv_list
 
 import cv2
@@ -142,7 +145,7 @@ def is_logged_in(request, offered, accepted):
         def digest(*parts):
             return hashlib.new(algorithm.replace("-", ""), ":".join(parts).encode()).hexdigest()
 
-        proof = "n0nce", fields["nc"], fields["cnonce"], "auth", digest("GET", fields["uri"])
+        proof = "n0nce", fields["nc"], fields["cnonce"], "auth", digest(request.command, fields["uri"])
         if fields["response"] == digest(digest("me", "camera", "hunter2"), *proof):
             return True
     request.send_response(401)
@@ -201,6 +204,36 @@ def test_a_digest_login_works_with_either_hash_in_any_order(hls, offered, path):
         assert first(1, f"http://me:hunter2@{address}/{path}")[0].size == (160, 120)
 
 
+@pytest.mark.parametrize("offered", [["SHA-256"], ["MD5", "SHA-256"]], ids=str)
+def test_a_digest_login_with_sha_256_works_over_rtsp(offered):
+    class Handler(BaseHTTPRequestHandler):
+        """RTSP has HTTP's form. Whoever logs in is told that there is no stream."""
+
+        protocol_version = "RTSP/1.0"
+
+        def handle(self):
+            while line := self.rfile.readline().decode():
+                self.command, self.headers, self.request_version = (
+                    line.split()[0],
+                    parse_headers(self.rfile),
+                    "",
+                )
+                if is_logged_in(self, offered, offered):
+                    reply(self, status=404)
+
+        def send_response(self, code):
+            self.send_response_only(code)
+            self.send_header("CSeq", self.headers["CSeq"])
+
+    with ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        address = f"127.0.0.1:{server.server_address[1]}"
+        reasons = [failure(f"rtsp://me:{password}@{address}/a") for password in ("hunter2", "wrong")]
+        server.shutdown()
+    assert "(404" in reasons[0]
+    assert "(401" in reasons[1]
+
+
 @pytest.mark.parametrize("name", ["master", "ranges", "fragments", "encrypted"])
 def test_hls_gives_the_best_variant_and_only_it_also_behind_a_redirect_with_a_cookie(hls, name):
     asked = []
@@ -253,7 +286,7 @@ def test_a_wrong_password_is_tried_a_few_times_then_minutes_apart_and_an_edit_at
             if not isinstance(item, SourceError):
                 break
     assert len(logins) == 4
-    assert logins[2] < 2 < 200 < logins[3] < now < logins[3] + 12
+    assert logins[2] < 35 < 250 < logins[3] < now < logins[3] + 12
 
 
 def test_a_camera_that_refuses_tcp_is_read_over_udp_unless_the_transport_is_set(tmp_path, video):

@@ -121,6 +121,15 @@ def test_a_large_picture_is_decoded_without_the_loop_filter_unless_faces_are_cut
     assert 0 < difference(last(min_face=36), last()) < 3
 
 
+def test_a_phones_video_stays_upright_whenever_the_loop_filter_changes(tmp_path):
+    plain = write_video(tmp_path / "plain.mp4", MOVING[:10], key_every=5)
+    ffmpeg("-i", plain, "-c", "copy", "-metadata:s:v", "rotate=90", tmp_path / "a.mp4")
+    stream = Stream(tmp_path / "a.mp4", min_face=36)
+    shots = stream.play(10)
+    stream.decoder.camera = Camera(source="rtsp://door")
+    assert {shot.size for shot in shots + stream.play(10)} == {(240, 320)}
+
+
 def test_a_burst_is_spread_out_but_jitter_is_not_delayed():
     pacer = Pacer(2, 0.2)
     assert max(pacer.wait_seconds(index / 25, 100 + index // 4 * 0.16) for index in range(40)) <= 0

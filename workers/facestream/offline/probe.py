@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
+from statistics import median
 
 import cv2
 
@@ -113,8 +114,9 @@ def probe(camera: Camera, cascade: Cascade, seconds: float) -> Report:
             if shot.time >= deadline and len(looks) < _SECOND_LOOKS:
                 looks.append(shot.grey(min(1.0, _LOOK_LINES / min(shot.size))).copy())
                 deadline += max(_LOOK_SECONDS, seconds / _SECOND_LOOKS)
-            awaits_key_frame = bool(meter.key_frames) and meter.key_interval_seconds is None
-            if shot.time >= seconds + _KEY_FRAME_SECONDS * awaits_key_frame:
+            if shot.time >= seconds + _KEY_FRAME_SECONDS or (
+                shot.time >= seconds and not meter.awaits_key_frame
+            ):
                 break
     if best is None:
         raise SourceError("it ended before any frame could be decoded")
@@ -132,7 +134,7 @@ class _Meter:
         self.frames, self.cpu_seconds, self.damaged = 0, 0.0, 0
         #: The stamp of each, and the CPU seconds that it took.
         self.key_frames: list[tuple[float | None, float]] = []
-        self._packets = 0
+        self._stamps: list[float | None] = []
 
     def shots(self) -> Generator[Shot, None, None]:
         started = time.thread_time()
@@ -144,13 +146,18 @@ class _Meter:
 
     @property
     def key_interval_seconds(self) -> float | None:
-        stamps = [stamp for stamp, _ in self.key_frames if stamp is not None]
-        return (stamps[-1] - stamps[0]) / (len(stamps) - 1) if stamps and stamps[-1] > stamps[0] else None
+        return _interval([stamp for stamp, _ in self.key_frames])
+
+    @property
+    def awaits_key_frame(self) -> bool:
+        return bool(self.key_frames) and self.key_interval_seconds is None
 
     def fill(self, report: Report) -> None:
         report.damaged, report.has_key_frames = self.damaged, bool(self.key_frames)
+        if period := _interval(self._stamps):
+            report.rate = 1 / period
         if (interval := self.key_interval_seconds) is not None:
-            report.key_interval_seconds = 0 if len(self.key_frames) == self._packets else interval
+            report.key_interval_seconds = 0 if len(self.key_frames) == len(self._stamps) else interval
             report.key_frame_decoding = min(cost for _, cost in self.key_frames) / interval
 
     def _decoded(self) -> Generator[Shot, None, None]:
@@ -173,13 +180,22 @@ class _Meter:
                 started = time.thread_time()
                 decoder.packets.append(item)
                 shots = [shot for shot in decoder.take() if isinstance(shot, Shot)]
-                self._packets += 1
+                self._stamps.append(item.stamp)
                 if item.data.is_keyframe:
                     self.key_frames.append((item.stamp, time.thread_time() - started))
                 yield from shots
 
     def _damage(self, _message: str) -> None:
         self.damaged += 1
+
+
+def _interval(stamps: list[float | None]) -> float | None:
+    """The usual step, which a pause or a stray stamp does not move."""
+    known = sorted(stamp for stamp in stamps if stamp is not None)
+    # Over several at a time, since frames may come in bursts.
+    span = max(1, len(known) // 4)
+    steps = [(later - earlier) / span for earlier, later in zip(known, known[span:], strict=False)]
+    return (median(steps) or None) if steps else None
 
 
 def _look_again(report: Report, greys: list[Image], cascade: Cascade) -> None:

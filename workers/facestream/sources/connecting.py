@@ -20,9 +20,9 @@ from facestream.sources.timing import Pacer, sample
 
 FIRST_RETRY_SECONDS = 0.25
 MAX_RETRY_SECONDS = 5.0
-#: Recorders lock a host out after about five wrong passwords. So after this many, tries are minutes apart.
-QUICK_LOGINS = 3
-LOGIN_RETRY_SECONDS = 300.0
+#: The waits after the first, second and each later refused login. A camera may refuse one while it starts,
+#: and recorders lock a host out after about five.
+_LOGIN_RETRY_SECONDS = 3.0, 30.0, 300.0
 #: A connection that lasted this long was sound, so the next failure starts the back-off afresh.
 _SOUND_SECONDS = 10.0
 #: A burst, such as an HLS segment, is played at up to this many times its real speed: it catches up, with no
@@ -40,7 +40,7 @@ def reconnecting(
     delay, logins = FIRST_RETRY_SECONDS, 0
     while not stop.is_set():
         started, address = time.monotonic(), _address(camera)
-        failure, checked = SourceError(f"{label(camera)}: the stream ended"), started
+        checked, login_wait = started, None
         try:
             with closing(connect(camera, stop, on_damage)) as items:
                 for item in _paced(items, camera, stop):
@@ -50,24 +50,21 @@ def reconnecting(
                         checked = item.arrived
                         if _address(camera) != address:
                             raise SourceError(f"{label(camera)}: its address was changed")
+            cause = f"{label(camera)}: the stream ended"
+        except LoginError as error:
+            cause, logins = str(error), logins + error.logins
+            login_wait = _LOGIN_RETRY_SECONDS[:logins][-1]
         except SourceError as error:
-            failure = SourceError(str(error))  # without the traceback, which holds the decoder's memory
-            logins += error.logins if isinstance(error, LoginError) else 0
-            is_refused = isinstance(error, LoginError) and logins >= QUICK_LOGINS
+            cause = str(error)
         except Exception as error:
-            failure, is_refused = (
-                SourceError(f"{label(camera)}: reading failed with {describe(error)}"),
-                False,
-            )
-        else:
-            is_refused = False
+            cause = f"{label(camera)}: reading failed with {describe(error)}"
         if stop.is_set():
             return
-        yield failure
+        yield SourceError(cause)  # a new one, since a traceback would hold the decoder's memory
         if time.monotonic() - started > _SOUND_SECONDS:
             delay = FIRST_RETRY_SECONDS
         # The jitter keeps the cameras of one recorder from all coming back in the same instant.
-        left = (LOGIN_RETRY_SECONDS if is_refused else delay) * random.uniform(0.75, 1)
+        left = (login_wait or delay) * random.uniform(0.75, 1)
         while left > 0 and _address(camera) == address and not stop.wait(min(left, 1)):
             left -= 1
         delay = min(2 * delay, MAX_RETRY_SECONDS)
@@ -85,7 +82,7 @@ def connect(camera: Camera, stop: threading.Event, on_damage: OnDamage) -> Items
 
         yield from read_demo(camera.fps)
     elif camera.kind == "url":
-        yield from _connect_url(camera)
+        yield from _connect_url(camera, stop)
     elif camera.kind == "device":
         from facestream.sources.video import open_device
 
@@ -109,7 +106,7 @@ def label(camera: Camera) -> str:
     return "/".join(redact((_address(camera) or [""])[0]).split("/")[:3])
 
 
-def _connect_url(camera: Camera) -> Iterator[Video | Packet]:
+def _connect_url(camera: Camera, stop: threading.Event) -> Iterator[Video | Packet]:
     from facestream.sources.streams import open_url
 
     name = label(camera)
@@ -119,7 +116,7 @@ def _connect_url(camera: Camera) -> Iterator[Video | Packet]:
     except SettingError as error:
         raise SourceError(f"{name}: {error}") from None
     for tried, url in enumerate(urls, 1):
-        items = open_url(url, camera, name)
+        items = open_url(url, camera, name, stop)
         try:
             video = next(items)
         except LoginError as error:
@@ -151,7 +148,9 @@ def _paced(items: Items, camera: Camera, stop: threading.Event) -> Iterator[Vide
         if stop.is_set():
             return
         if not isinstance(item, Video):
-            wait = pacer.wait_seconds(item.stamp if isinstance(item, Packet) else item.time, time.monotonic())
+            wait = pacer.wait_seconds(
+                item.send_stamp if isinstance(item, Packet) else item.time, time.monotonic()
+            )
             if wait > 0:
                 if stop.wait(wait):
                     return

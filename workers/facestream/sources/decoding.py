@@ -73,19 +73,24 @@ class Decoder:
     def set_loop_filter(self, is_on: bool) -> None:
         """Call this before a key frame. The filter smooths the edges of blocks, for a quarter of the time."""
         old = self._context
-        if is_on != self._has_loop_filter and old.name in ("h264", "hevc"):
-            # FFmpeg takes this option only as a decoder opens.
+        if is_on == self._has_loop_filter or old.name not in ("h264", "hevc"):
+            return
+        # FFmpeg takes this option only as a decoder opens. A new one would not know of the container's turn.
+        if not old.is_open:
+            self._use(old, is_on)
+        elif "display_matrix" not in old.coded_side_data:
             context = av.CodecContext.create(old.name, "r")
             assert isinstance(context, VideoCodecContext)
             context.extradata, context.reorder_depth = old.extradata, old.reorder_depth
             self._use(context, is_on)
 
     def _use(self, context: VideoCodecContext, has_loop_filter: bool) -> None:
-        if not context.is_open:
-            # Cameras and replicas are the unit of parallelism; decoder threads would only add delay.
-            context.thread_count = 1
-            context.options = {"max_pixels": str(MAX_PIXELS)}
-            context.options["skip_loop_filter"] = "default" if has_loop_filter else "all"
+        # Cameras and replicas are the unit of parallelism; decoder threads would only add delay and overhead.
+        context.thread_count = 1
+        context.options = {
+            "max_pixels": str(MAX_PIXELS),
+            "skip_loop_filter": "default" if has_loop_filter else "all",
+        }
         self._context, self._has_loop_filter, self._needed = context, has_loop_filter, True
         self._player = Player(context, self.video.label, self._camera, self.video.pixel_aspect)
         self._sent.clear()

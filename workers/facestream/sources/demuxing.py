@@ -60,7 +60,8 @@ def demux(
             if data.stream_index == index:
                 ticks = None if is_untimed else data.dts if by_decoding else data.pts
                 stamp = None if ticks is None else ticks * tick
-                yield Packet(data, now if is_untimed and live else stamp, now)
+                lead = 0 if ticks is None or data.dts is None else (ticks - data.dts) * tick
+                yield Packet(data, now if is_untimed and live else stamp, now, lead)
                 heard = heard_anything = time.monotonic()
     except av.FFmpegError as error:
         # This is how a stream reports that the other end has hung up.

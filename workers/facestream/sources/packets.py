@@ -22,3 +22,9 @@ class Packet(NamedTuple):
     data: "av.Packet[Any]"
     stamp: float | None  # seconds, by the stream's own clock
     arrived: float  # by `time.monotonic`
+    lead_seconds: float = 0  # how long before `stamp` it is decoded, in a stream that reorders its frames
+
+    @property
+    def send_stamp(self) -> float | None:
+        """When a camera would send it."""
+        return None if self.stamp is None else self.stamp - self.lead_seconds

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import threading
 import time
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
@@ -23,7 +24,7 @@ _TEXT = re.compile(rb"[\t\n\r\x20-\xf4]*")
 _PNG = b"\x89PNG"
 
 
-def open_url(url: str, camera: Camera, label: str) -> Iterator[Video | Packet]:
+def open_url(url: str, camera: Camera, label: str, stop: threading.Event) -> Iterator[Video | Packet]:
     """The Video, then its packets, until the stream ends. Raises SourceError."""
     if url.startswith("onvif:"):
         from facestream.sources.onvif import stream_url
@@ -34,7 +35,7 @@ def open_url(url: str, camera: Camera, label: str) -> Iterator[Video | Packet]:
         text, binary = _split(head)
         # Before the first JPEG there may be a boundary and headers, of any form.
         if binary.startswith(JPEG_START) or head.startswith(_PNG) or text.lstrip().startswith(b"--"):
-            yield from _pictures(url, camera, label, head, rest)
+            yield from _pictures(url, camera, label, stop, head, rest)
             return
         rest.close()
         if b"#EXTM3U" in text[:16]:
@@ -51,7 +52,12 @@ def open_url(url: str, camera: Camera, label: str) -> Iterator[Video | Packet]:
 
 
 def _pictures(
-    url: str, camera: Camera, label: str, head: bytes, rest: Generator[bytes, None, None]
+    url: str,
+    camera: Camera,
+    label: str,
+    stop: threading.Event,
+    head: bytes,
+    rest: Generator[bytes, None, None],
 ) -> Iterator[Video | Packet]:
     """MJPEG; or, where a request gives one picture, a request for each frame."""
     is_png = head.startswith(_PNG)
@@ -71,7 +77,8 @@ def _pictures(
         if count > 1:
             return
         due = max(due + 1 / camera.fps, time.monotonic())
-        time.sleep(max(0, due - time.monotonic()))
+        if stop.wait(max(0, due - time.monotonic())):
+            return
         head, rest = _download(url, camera, label)
 
 
