@@ -26,7 +26,7 @@ def test_areas_are_read_once_for_a_caller_that_keeps_them_and_follow_an_edit(lin
             f'{{"zones": {{"{digest}": [[0, 0], [1, 0], [1, 1]]}}}}', "{}", None, b"picture", ""
         )
         link.client.set(shard.blob(digest), pack(profile))
-        link.client.hset(shard.gates, "door", pack(FeedRecord(settings=digest)))
+        link.client.hset(shard.feed_records, "door", pack(FeedRecord(settings=digest)))
         assert list(read_status(link, kept).cameras[0].zones) == [digest]
         link.client.delete(shard.blob(digest))
         assert list(read_status(link, kept).cameras[0].zones) == list(kept) == [digest]
@@ -41,8 +41,8 @@ def record(link, camera, feed, outcome=None):
     layout = find_layout(link)
     shard = layout.shard(layout.partition(camera))
     feed.touched_at = time.time() + 60
-    link.client.hset(shard.gates, camera, pack(feed))
-    link.client.hset(shard.tallies, camera, pack(outcome or ArbitrateRecord()))
+    link.client.hset(shard.feed_records, camera, pack(feed))
+    link.client.hset(shard.arbitrate_records, camera, pack(outcome or ArbitrateRecord()))
 
 
 def problems(link):

@@ -6,9 +6,7 @@ import cv2
 from facestream import Detector
 from facestream.config import Snapshots
 from facestream.runtime.sink.snapshots import Keeper
-from facestream.runtime.stage.snapshots import offer
 from facestream.sinks.album import Album
-from facestream.sinks.snapshots import encode
 from tests.support.media import scene, write_video
 
 
@@ -61,9 +59,3 @@ def test_no_camera_name_leads_out_of_the_folder(tmp_path):
     for name in names:
         album.save(name, f"{name}:1:1", b"picture")
     assert len(list(tmp_path.glob("deep/er/*/1-1.face.jpg"))) == len(files(tmp_path)) == len(names)
-
-
-def test_snapshots_that_no_worker_saves_expire_even_for_a_face_at_the_edge(link):
-    offer(link, "door", [("door:1:1", (-20, 200, 60, 60)), ("door:1:2", (330, 250, 5, 5))], encode(scene()))
-    assert link.client.xlen("facestream:snapshots") == 2
-    assert 0 < link.client.ttl("facestream:snapshots") <= 300

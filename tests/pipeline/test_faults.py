@@ -9,13 +9,15 @@ from facestream.transport.connection.keys import MESSAGE_VERSION
 from facestream.transport.control.members import Member, leave
 from facestream.transport.queues.dead import MAX_ATTEMPTS
 from facestream.transport.queues.group_queue import GROUP
-from facestream.transport.queues.parcels import MAX_MESSAGE_BYTES
+from facestream.transport.queues.routing import MAX_MESSAGE_BYTES
 from tests.support import media
 from tests.support.pipeline import assert_balanced, assert_tracks_end_once, swaying
 from tests.support.waiting import until
 
 #: Without differencing, even a repeated picture passes through every stage.
-EVERY_STAGE = {"differencing": False}
+EVERY_STAGE = {"differencing": False, "search_interval_seconds": 0}
+#: The width of the picture on which an altered stage fails.
+POISON = 333
 
 
 def test_a_track_outlives_each_worker_that_holds_it_and_ends_once(pipeline, tmp_path):
@@ -57,7 +59,7 @@ def test_a_still_face_sent_as_changes_stays_in_every_result_when_arbitrate_is_re
 
 def test_a_file_resumes_where_its_killed_feeder_left_it_and_sigterm_loses_nothing(pipeline, tmp_path):
     clip = media.write_video(tmp_path / "door.mp4", swaying(50, (200, 150)) * 8)
-    pipeline.start("difference", "scan", "verify", "arbitrate", difference=("wait", 0.005))
+    pipeline.start("difference", "scan", "verify", "arbitrate", arbitrate=("wait", 0.005))
     feed = pipeline.command("feed", clip)
     pipeline.flows("door", 50)
 
@@ -90,22 +92,28 @@ def test_trimmed_entries_and_expired_pixels_are_counted_and_nothing_stays_pendin
     assert pipeline.drops("door") == {("arbitrate", "lost"): 2, ("scan", "expired"): 1}
     until(lambda: pipeline.call("XPENDING", scan, GROUP)[0] == 0)
     pipeline.send("door", face, "after")
-    assert until(pipeline.results)[0]["id"] == "after"
+    until(lambda: len(pipeline.results()) == 2)
+    assert [(each["id"], each.get("error")) for each in pipeline.results()] == [
+        ("3", "expired: dropped at scan"),
+        ("after", None),
+    ]
     assert_balanced(pipeline)
 
 
 def test_bad_messages_become_dead_letters_and_the_camera_carries_on(pipeline, face):
-    pipeline.configure(defaults=EVERY_STAGE, limits={"max_age_seconds": 60}).start(verify=("raise", "cursed"))
-    huge = ["ticket", bytes(MAX_MESSAGE_BYTES + 1), "body", b"", "at", 0]
+    pipeline.configure(defaults=EVERY_STAGE, limits={"max_age_seconds": 60}).start(verify=("raise", POISON))
+    huge = ["envelope", bytes(MAX_MESSAGE_BYTES + 1)]
     for stage in "difference", "scan", "verify", "arbitrate":
-        for fields in ["what", "ever"], ["ticket", b"\xc1", "body", b"", "at", 0], huge:
+        for fields in ["what", "ever"], ["envelope", b"\xc1"], huge:
             pipeline.call("XADD", pipeline.queue(stage, "door"), "*", *fields)
 
     for name in "first", "cursed", "last":
-        pipeline.send("door", face, name)
+        pipeline.send("door", media.scene((POISON, 240)) if name == "cursed" else face, name)
 
     pipeline.settled("door", 3)
-    assert [result["id"] for result in pipeline.results()] == ["first", "last"]
+    first, cursed, last = pipeline.results()
+    assert (first["id"], cursed["id"], last["id"]) == ("first", "cursed", "last")
+    assert cursed["error"].startswith("failed: ZeroDivisionError: a fault in the stage")
     assert pipeline.drops("door") == {("verify", "failed"): 1}
     kinds = sorted(letter["reason"].partition(":")[0] for letter in pipeline.dead_letters())
     assert kinds == ["failed", *["malformed"] * 8, *["oversized"] * 4]
@@ -116,11 +124,14 @@ def test_bad_messages_become_dead_letters_and_the_camera_carries_on(pipeline, fa
     assert 1000 <= pipeline.status().dead_letters <= 1100
 
 
-@pytest.mark.parametrize("stage", ["scan", "difference", pytest.param("arbitrate", marks=pytest.mark.soak)])
-def test_a_frame_that_crashes_its_worker_three_times_is_given_up(pipeline, face, stage):
-    pipeline.configure(defaults=EVERY_STAGE).start(**{stage: ("crash", "poison")})
-    for name in "first", "poison", "last":
-        pipeline.send("door", face, name, lossless=True)
+@pytest.mark.parametrize(
+    "stage", ["feed", "scan", "difference", pytest.param("arbitrate", marks=pytest.mark.soak)]
+)
+def test_a_frame_that_crashes_whatever_works_on_it_is_given_up(pipeline, face, stage):
+    pipeline.configure(defaults=EVERY_STAGE).start(**{stage: ("crash", POISON)})
+    first, poison, last = (
+        pipeline.send("door", picture, lossless=True) for picture in (face, media.scene((POISON, 240)), face)
+    )
 
     def has_recovered():
         if not pipeline.workers[stage][-1].running:
@@ -128,14 +139,17 @@ def test_a_frame_that_crashes_its_worker_three_times_is_given_up(pipeline, face,
             for worker in pipeline.status().workers:
                 if worker.stage == stage:
                     leave(pipeline.link, Member(stage, worker.id))
-            pipeline.worker(stage, altered=("crash", "poison"))
-        return any(result["id"] == "last" for result in pipeline.results())
+            pipeline.worker(stage, altered=("crash", POISON))
+        return any(result["entry"] == last for result in pipeline.results())
 
     until(has_recovered, 120)
-    assert [result["id"] for result in pipeline.results()] == ["first", "last"]
+    assert [result["entry"] for result in pipeline.results()] == [first, last]
     assert pipeline.drops("door") == {(stage, "crashed"): 1}
-    assert pipeline.dead_letters()[0]["camera"] == "door"
-    if stage != "arbitrate":  # there, a frame may wait behind the entry that is being tried
+    (letter,) = pipeline.dead_letters()
+    assert (letter["camera"], letter["entry"]) == ("door", poison)
+    if stage == "feed":  # only its children decode pictures
+        assert len(pipeline.workers[stage]) == 1
+    elif stage != "arbitrate":  # there, a frame may wait behind the entry that is being tried
         assert len(pipeline.workers[stage]) == 1 + MAX_ATTEMPTS + 1  # once in a batch, then alone
 
 

@@ -1,6 +1,5 @@
-"""Properties of ordering, sharing, allowances and message parsing."""
+"""Properties of ordering, sharing and message parsing."""
 
-import itertools
 from collections import Counter
 
 import msgspec
@@ -11,20 +10,18 @@ from redis.crc import key_slot
 
 from facestream.cli.options import parse_replicas
 from facestream.errors import SettingError
-from facestream.runtime.feed.allowance import LIVE_WINDOW, Allowance, Flight
-from facestream.runtime.feed.pace import Pace
-from facestream.stages.messages import Frame
+from facestream.stages.messages import Frame, Thumbnail
 from facestream.stages.order import Gap, Order
-from facestream.transport.connection.keys import MESSAGE_VERSION, Keys, Layout
+from facestream.transport.connection.keys import STAGES, Keys, Layout
 from facestream.transport.control.leases import balance
 from facestream.transport.control.records import pack
-from facestream.transport.queues.parcels import Ticket, open_entry
+from facestream.transport.queues.routing import Envelope, open_entry, route
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150)
 workers = st.sets(st.sampled_from("abcdefghij"), min_size=1)
 
-TICKET = Ticket(MESSAGE_VERSION, "door", 3, "profile", "pixels", 1.5, 1.0)
 FRAME = Frame("door", 1, 3, "door.mp4", 3, 0.12, 1.5, False, (640, 360), (320, 180))
+ENVELOPE = Envelope("door", 3, "settings", Thumbnail(FRAME, b"means"), 1.5, 1.0, "pixels")
 
 
 @seeded
@@ -78,35 +75,23 @@ def test_a_new_camera_or_a_dead_worker_moves_no_other_camera(count, living):
 
 
 @seeded
-@given(st.lists(st.floats(0, 3)), st.integers(1, 100), st.integers(0, 500))
-def test_an_allowance_keeps_to_its_window_and_its_bytes_but_never_starves(lags, size, budget):
-    allowance, sequence = Allowance(live=True, max_age_seconds=1), 0
-    for lag in lags:
-        while allowance.has_room(budget):
-            allowance.add(Flight(sequence, "", size, None))
-            sequence += 1
-        assert 1 <= len(allowance.flights) <= min(LIVE_WINDOW, max(1, budget // size))
-        allowance.settle(allowance.flights[0].sequence + 1, lag)
+@given(st.integers(0, 120), st.binary(max_size=8))
+def test_a_damaged_entry_is_either_read_and_routed_or_given_a_reason(at, junk):
+    packed = pack(ENVELOPE)
+    assert open_entry([b"envelope", packed]) == ENVELOPE
 
+    opened = open_entry([b"envelope", packed[:at] + junk + packed[at + len(junk) :]])
 
-@seeded
-@given(st.sampled_from([1, 3, 5]), st.integers(0, 60), st.binary(max_size=8))
-def test_a_damaged_entry_is_either_read_or_given_a_reason(field, at, junk):
-    fields = [b"ticket", pack(TICKET), b"body", pack(FRAME), b"at", b"1.5"]
-    assert open_entry(fields) == (TICKET, FRAME, 1.5, "")
-
-    fields[field] = fields[field][:at] + junk + fields[field][at + len(junk) :]
-    opened = open_entry(fields)
-
-    assert bool(opened.fault) != bool(opened.ticket and opened.body)
-    assert field == 1 or opened.ticket == TICKET
+    assert opened.startswith("malformed: ") if isinstance(opened, str) else route(opened) in STAGES
 
 
 def test_a_clusters_shards_fall_evenly_on_its_masters_whatever_a_camera_is_called():
     shards = Layout(Keys("facestream"), 64, clustered=True).shards
 
     assert Counter(key_slot(shard.key.encode()) * 3 // 16384 for shard in shards) == {0: 4, 1: 4, 2: 4}
-    assert all(key_slot(shard.pixels("{a}:1").encode()) == key_slot(shard.gates.encode()) for shard in shards)
+    assert all(
+        key_slot(shard.pixels("{a}:1").encode()) == key_slot(shard.feed_records.encode()) for shard in shards
+    )
 
 
 def test_replicas_are_read_as_people_type_them():
@@ -114,35 +99,3 @@ def test_replicas_are_read_as_people_type_them():
     for wrong in "scan", "scan=-1", "scan=²", "scan=1000", "=2":
         with pytest.raises(SettingError):
             parse_replicas([wrong])
-
-
-def test_the_pace_ignores_a_hiccup_follows_lasting_slowness_and_lets_go():
-    pace, drops = Pace(), itertools.count()
-
-    def after(updates, lags, dropping=True):
-        for _ in range(updates):
-            for lag in lags:
-                pace.note(lag)
-            pace.update(1, next(drops) if dropping else 0)
-        return pace.seconds
-
-    assert after(9, [0.4], dropping=False) == 0
-    assert after(3, [0.01]) == after(2, [0.9]) == after(3, [0.01]) == 0
-    assert 0.4 < after(30, [0.05] * 5 + [0.4] * 5) < 0.5
-    assert after(15, []) == 0
-
-
-@pytest.mark.parametrize(("lag", "gather"), [(0.004, 0.003), (0.02, 0.015), (0.9, 0.025)])
-def test_commits_are_spaced_by_a_part_of_the_round_trip_up_to_a_limit(lag, gather):
-    pace = Pace()
-    for _ in range(30):
-        pace.note(lag)
-        pace.update(1, 0)
-    assert pace.gather_seconds == pytest.approx(gather, rel=0.01)
-
-
-def test_a_frames_wait_in_feed_is_not_the_pipelines_slowness():
-    allowance = Allowance(live=True, max_age_seconds=1)
-    allowance.add(Flight(0, "", 1, None, waited_seconds=0.3))
-    allowance.settle(1, age_seconds=0.31)
-    assert allowance.lag_seconds == pytest.approx(0.01)

@@ -5,20 +5,22 @@ import random
 import pytest
 from redis.exceptions import OutOfMemoryError
 
+from facestream.stages.messages import Ended
 from facestream.transport.connection.reader import Bell
 from facestream.transport.control.members import find_layout
-from facestream.transport.queues.commit import Unit, commit
-from facestream.transport.queues.gates import Entrance
+from facestream.transport.queues.feeding import Batch, exchange
 from facestream.transport.queues.group_queue import GroupQueue
 from facestream.transport.queues.outbox import relay
 from facestream.transport.queues.partition_queue import PartitionQueue
+from facestream.transport.queues.routing import Envelope
+from facestream.transport.queues.transaction import Transaction, commit
 from facestream.transport.streams import inboxes
 from tests.support.waiting import until
 
 
 def finish(queue, entry, mark):
-    unit = queue.unit(entry)
-    unit.do("RPUSH", f"{unit.shard.key}:done", mark)
+    transaction = queue.transaction(entry)
+    transaction.do("RPUSH", f"{transaction.shard.key}:done", mark)
     queue.commit()
 
 
@@ -64,21 +66,16 @@ def test_of_two_holders_of_a_partition_the_slower_commits_nothing_and_reloads(li
     assert loaded[-2:] == [None, {"door": b"tracks"}]
 
 
-def test_a_gate_takes_one_feeders_commit_and_takes_it_once(link):
-    shard = find_layout(link).shard(0)
-    first, second = (Entrance(link, shard, 0, "door") for _ in range(2))
-    for entrance, name in (first, "first"), (second, "second"):
-        entrance.gate.owner = name
-        entrance.unit.do("RPUSH", f"{shard.key}:done", name)
-    unit = first.seal()
-    assert first.resolve() == "again"
+def test_a_cameras_record_takes_one_feeders_batch_and_takes_it_once(link):
+    layout = find_layout(link)
+    message = Envelope("door", 0, "", Ended(1, "stopped"), 0, None), b""
+    first, second = (Batch("door", None, record, [message]) for record in (b"first", b"second"))
 
-    assert commit(link, [unit])
-    assert not commit(link, [unit])
-    assert not commit(link, [second.seal()])
+    answers = [exchange(link, layout, [batch], [], 0, force=False) for batch in (first, first, second)]
 
-    assert (first.resolve(), second.resolve()) == ("applied", "lost")
-    assert done(link, shard) == [b"first"]
+    assert [answer.stored for answer in answers] == [{"door": b"first"}] * 3
+    stream = layout.shard_of("door").stream("arbitrate", layout.partition("door"))
+    assert link.call(stream, "XLEN", stream) == 1
 
 
 def test_a_full_server_lets_work_finish_and_lets_none_enter(server, link):
@@ -90,7 +87,7 @@ def test_a_full_server_lets_work_finish_and_lets_none_enter(server, link):
 
     finish(queue, entry, "finished")
     with pytest.raises(OutOfMemoryError):
-        commit(link, [Entrance(link, shard, 0, "door").seal()])
+        exchange(link, layout, [Batch("door", None, b"record")], [], 0, force=False)
 
     assert done(link, shard) == [b"finished"]
 
@@ -100,10 +97,10 @@ def test_an_outbox_is_copied_once_although_its_relay_dies_before_emptying_it(lin
     fields = "to", link.keys.results, "kept", 100, "camera", "door", "json"
     for last in 2, 3:
         link.call(shard.key, "DEL", shard.outbox)
-        unit = Unit(shard)
+        transaction = Transaction(shard)
         for number in range(1, last + 1):
-            unit.do("XADD", shard.outbox, f"{number}-0", *fields, number)
-        commit(link, [unit])
+            transaction.do("XADD", shard.outbox, f"{number}-0", *fields, number)
+        commit(link, [transaction])
         relay(link, shard)
 
     entries = link.call(link.keys.results, "XRANGE", link.keys.results, "-", "+")

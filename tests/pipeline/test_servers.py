@@ -95,7 +95,7 @@ def test_a_cluster_gives_the_faces_of_detect_with_every_master_at_work(facestrea
         faces = {(each["camera"], each["frame"]): each["faces"] for each in pipeline.results()}
         assert all(faces[line["camera"], line["frame"]] == line["faces"] for line in expected.lines())
         assert len(assert_balanced(pipeline)) == 15
-        assert all(node.admin.keys("*:tallies") for node in cluster.nodes)
+        assert all(node.admin.keys("*:records:arbitrate") for node in cluster.nodes)
         assert run.stop() == 0
 
 

@@ -143,7 +143,7 @@ def assert_balanced(pipeline):
     )
     cameras, results = pipeline.status().cameras, pipeline.results()
     assert_in_order(results)
-    published = Counter(result["camera"] for result in results)
+    published = Counter(result["camera"] for result in results if "error" not in result)
     for camera in cameras:
         assert camera.received == camera.finished + camera.dropped, camera
         assert camera.finished == published[camera.name], (camera, published[camera.name])

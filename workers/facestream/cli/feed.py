@@ -20,6 +20,8 @@ def feed(
     ] = False,
     min_face: detection.MinFace = None,
     threshold: detection.Threshold = None,
+    start: detection.Start = None,
+    start_pattern: detection.StartPattern = None,
     config: options.ConfigOption = None,
     redis: options.RedisOption = None,
     prefix: options.PrefixOption = None,
@@ -44,21 +46,23 @@ def feed(
         if not worker.join(wait=False):
             return
         base = Settings.of(file.config) if file else worker.settings
-        given = {"min_face": min_face, "threshold": threshold, "loop": loop}
+        given: dict[str, object] = {"min_face": min_face, "threshold": threshold, "loop": loop}
+        given |= {"start": start, "start_pattern": start_pattern}
         values = dict(base.config.camera(camera or "")) | {k: v for k, v in given.items() if v is not None}
         defaults = validated(Camera, **values | {"source": None})
         own = base.config.model_copy(update={"defaults": defaults}).with_sources([source], camera)
         (name,) = own.cameras
         if problem := options.missing(own.cameras[name]):
             raise SourceError(problem)
-        feeder = Feeder(worker, Settings(own.model_dump_json(), base.model, base.backgrounds))
+        worker.own = Settings(own.model_dump_json(), base.model, base.backgrounds)
+        feeder = Feeder(worker)
 
         def is_done() -> bool:
-            lane = feeder.lanes.open.get(name)
-            if done := bool(lane and lane.gate.is_over and not lane.is_owed):
-                assert lane
-                worker.stop(SourceError(lane.gate.detail) if lane.gate.detail else None)
-            return done
+            fed = feeder.cameras.open.get(name)
+            if not (fed and fed.record.is_over and fed.is_claimed and not fed.is_owed):
+                return False
+            worker.stop(SourceError(fed.record.detail) if fed.record.detail else None)
+            return True
 
         feeder.serve(is_done)
         if not own.cameras[name].live and not is_done():

@@ -50,10 +50,17 @@ class Limits(Section):
         default=1, ge=0.1, le=600, description="A live frame that has waited longer is dropped."
     )
     frame_memory_mb: float = Field(
-        default=256, ge=1, le=1e6, description="Redis memory for frames in flight, shared among the cameras."
+        default=256,
+        ge=1,
+        le=1e6,
+        description="Redis memory for frames in flight, shared among all the feeders.",
     )
     results_kept: int = Field(default=10_000, ge=100, le=10**8, description="Entries in the results stream.")
     events_kept: int = Field(default=100_000, ge=100, le=10**8, description="Entries in the events stream.")
+    faces_mb: float = Field(default=64, gt=0, le=1e6, description="Redis memory for the faces stream.")
+    faces_seconds: float = Field(
+        default=600, ge=1, le=1e8, description="How long the faces stream keeps a face."
+    )
     max_discovered_cameras: int = Field(
         default=256, ge=0, le=10_000, description="Cameras that may appear by XADD without being listed."
     )

@@ -10,34 +10,27 @@ from collections.abc import Callable
 from facestream.runtime.channel import ChildEnd, Message, Retire, Start, Stopping, Update
 from facestream.runtime.worker import Worker
 from facestream.transport.connection.link import Link
-from facestream.transport.control.settings import Settings
 
 #: A service manager signals a whole run at once. A child gives its supervisor this long to say so, since the
 #: last events come out only if the stages stop in their order.
 _SIGNAL_GRACE_SECONDS = 2.0
 
 
-def load(stage: str, own: Settings | None = None) -> Callable[[Worker], None]:
+def load(stage: str) -> Callable[[Worker], None]:
     """A stage's main function. Its libraries load now, so that a worker is quick once it has joined."""
     if stage == "feed":
         from facestream.runtime.feed.loop import Feeder
 
         _allow_many_cameras()
-        return lambda worker: Feeder(worker, own).serve()
+        return lambda worker: Feeder(worker).serve()
     if stage == "sink":
         from facestream.runtime.sink import loop as sink
 
         return sink.serve
     if stage != "difference":
         importlib.import_module("onnxruntime")
-    if stage == "arbitrate":
-        from facestream.runtime.stage.arbitrate import Arbiter
-
-        return lambda worker: Arbiter(worker).serve()
-    from facestream.runtime.stage import steps
-
-    step = steps.Difference if stage == "difference" else steps.Scan if stage == "scan" else steps.Verify
-    return lambda worker: step(worker).serve()
+    kind = getattr(importlib.import_module(f"facestream.runtime.stage.{stage}"), stage.title())
+    return lambda worker: kind(worker).serve()
 
 
 def serve_supervised(link: Link) -> None:
@@ -72,7 +65,7 @@ def serve_supervised(link: Link) -> None:
         obey(update)
         worker.on_signal = on_signal
         threading.Thread(target=listen, name="channel", daemon=True).start()
-        serve = load(start.member.stage, worker.own)
+        serve = load(start.member.stage)
         channel.say_started()
         if worker.join(wait=True, partitions=start.partitions, check_server=False):
             serve(worker)

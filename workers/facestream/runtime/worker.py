@@ -24,15 +24,12 @@ from facestream.transport.connection.link import REFUSALS, TROUBLE, Link
 from facestream.transport.connection.reader import Bell
 from facestream.transport.connection.server import is_out_of_memory, require_fit
 from facestream.transport.control import members, settings
-from facestream.transport.control.leases import Leases, balance
+from facestream.transport.control.leases import Leases
 from facestream.transport.control.members import Heartbeat, Member, ProblemKind, SinkStatus
 from facestream.transport.control.settings import Settings
 
 log = logging.getLogger(__name__)
 
-#: A batch is about this much work: enough to spread the cost of its round trips, and little enough to leave
-#: the rest to other replicas.
-BATCH_SECONDS = 0.01
 RETRY_SECONDS = 0.5
 #: A worker whose loop has not turned for this long stops its heartbeat, so that others take its work.
 STUCK_SECONDS = 120
@@ -60,14 +57,13 @@ class Worker:
         #: The whole pipeline is stopping, so nobody will take this worker's cameras over.
         self.is_last = False
         self.metrics = Metrics(member.stage)
-        self.all_metrics = [self.metrics]
         #: What is wrong just now, each as a sentence with its cause, for `status`, the page and the alerts.
         self.problems: dict[ProblemKind, str] = {}
         #: The sinks that this worker delivers to, by name.
         self.sinks: dict[str, SinkStatus] = {}
         self._endpoints = None
         if member.stage != "run":
-            self._endpoints = Endpoints(self.all_metrics, *split_address(metrics_address or "0"))
+            self._endpoints = Endpoints([self.metrics], *split_address(metrics_address or "0"))
         self._load = RecentLoad(member, self.metrics, self._endpoints.address if self._endpoints else None)
         self._file, self._publisher = file, publisher
         #: What a signal to stop does.
@@ -75,7 +71,7 @@ class Worker:
         self.settings = self._defaults = Settings.of(Config())
         #: A feeder's cameras that are not the pipeline's: its command's sources. An edit may replace them.
         self.own: Settings | None = None
-        self._leases = Leases(link, member.stage)
+        self.leases = Leases(link, member.stage)
         self._beaten = threading.Event()
         self._failure: FacestreamError | None = None
         self._complaint: float | None = None  # when Redis last gave trouble, until it is known to be back
@@ -132,7 +128,7 @@ class Worker:
 
     def pause(self, error: Exception) -> None:
         """Wait a moment after TROUBLE, having said so once."""
-        self._complain(error)
+        self.complain(error)
         self.stopping.wait(RETRY_SECONDS)
         self.link.recover()
 
@@ -142,8 +138,9 @@ class Worker:
     def share(self, names: Collection[str]) -> set[str]:
         """Spread names over this stage's workers, and return this one's: none while Redis is away."""
         try:
-            owners = balance(self._leases.read(), dict.fromkeys(names, 1), [peer.id for peer in self.peers()])
-            return self._leases.settle(owners, self.member.id)
+            return self.leases.claim(
+                self.member.id, (dict.fromkeys(names, 1), [peer.id for peer in self.peers()])
+            )
         except TROUBLE:
             return set()
 
@@ -175,7 +172,7 @@ class Worker:
             try:
                 self._beat()
             except TROUBLE as error:
-                self._complain(error)
+                self.complain(error)
                 self.link.recover()
 
     def _beat(self) -> None:
@@ -219,7 +216,7 @@ class Worker:
             with contextlib.suppress(SettingError):  # whoever publishes the file says so
                 self._file.poll()
 
-    def _complain(self, error: Exception) -> None:
+    def complain(self, error: Exception) -> None:
         if self._endpoints:
             self._endpoints.ready = False
         if self._complaint is None and not self.stopping.is_set():

@@ -2,7 +2,6 @@
 
 import threading
 import time
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from facestream.config import Camera
@@ -129,14 +128,3 @@ class LiveSource:
         frames += sum(item.frames for item in self._items if isinstance(item, Skipped))
         others = [item for item in self._items if not isinstance(item, Packet | Shot | Skipped)]
         self._items, self._bytes = [*others[-2:], Skipped(frames)], 0
-
-
-def follow(camera: Camera, stop: threading.Event, on_damage: OnDamage) -> Iterator[Shot | SourceError]:
-    """A live camera's frames and failures, until `stop` is set."""
-    source = LiveSource(camera, on_damage)
-    try:
-        while not stop.wait(0.01):
-            if source.waiting():
-                yield from (item for item in source.take() if not isinstance(item, Skipped))
-    finally:
-        source.close()

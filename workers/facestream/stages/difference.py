@@ -21,12 +21,19 @@ REFRESH_SECONDS = 4.0
 _PAD_PX = 8
 #: Frame times are rounded, and a search that is due within this is due now.
 _SLACK_SECONDS = 0.005
+#: A picture in which more than this share of the tiles changed has little to do with the one before.
+_UNRELATED_SHARE = 0.5
 
 
 def is_due(seconds: float, last_search_seconds: float | None, camera: Camera) -> bool:
     """Whether a frame at this video time is compared with the background. Between searches none is."""
     interval = camera.search_interval_seconds
     return last_search_seconds is None or seconds + _SLACK_SECONDS - last_search_seconds >= interval
+
+
+def is_unrelated(means: Image, before: Image) -> bool:
+    """A producer may send unrelated pictures in quick succession. Each is then searched, due or not."""
+    return means.shape != before.shape or tiles.marked_share(tiles.changed(means, before)) > _UNRELATED_SHARE
 
 
 class _Memory(msgspec.Struct, array_like=True):
@@ -56,7 +63,8 @@ class Differencer:
 
     def compare(self, frame: Frame, means: Image) -> Changes:
         """What to search of a frame that is due, from the means of its tiles."""
-        if self._is_fresh(frame):
+        # A recording that is replayed has the same epoch again.
+        if self._is_fresh(frame) or (self._compared_at is not None and frame.time <= self._compared_at):
             self._start(frame, means)
         changed, self._compared_at = self._changed(means), frame.time
         if self._given is None and frame.time - self._refreshed_at >= REFRESH_SECONDS:

@@ -17,6 +17,9 @@ from facestream.names import EventType as EventType
 #: Reads a region of a frame's stored grey picture.
 Read = Callable[[Region], Image]
 
+#: Of the results, events and crops in the public streams.
+PUBLIC_VERSION = 1
+
 Spot = tuple[float, float, float, float]  # centre x, centre y, side, score
 
 
@@ -25,11 +28,11 @@ class Message(Struct, frozen=True, array_like=True, tag=True):
 
 
 class Frame(Message, frozen=True):
-    """Feed's output: one numbered frame, whose grey pixels are stored apart."""
+    """One numbered frame, whose grey pixels are stored apart."""
 
     camera: str
-    epoch: int  # new, and larger, whenever numbering restarts; never reused, even after Redis loses its data
-    number: int  # consecutive from 0 within the epoch
+    epoch: int  # when the source was opened, or the recording began, in milliseconds. Tracks end with it
+    number: int  # counts the camera's frames that entered the pipeline, and so gives their order
     source: str  # for results: never holds a secret
     index: int  # the result's `frame`
     time: float  # video time in seconds; never steps back within an epoch
@@ -55,6 +58,13 @@ class Frame(Message, frozen=True):
         return self.live or self.at is not None
 
 
+class Thumbnail(Message, frozen=True):
+    """Feed's output for a frame that is due a search: the means of its tiles, a byte each."""
+
+    frame: Frame
+    means: bytes
+
+
 class Changes(Message, frozen=True):
     """Difference's output. Tile maps are packed by `stages.tiles`."""
 
@@ -76,6 +86,24 @@ class Verdicts(Message, frozen=True):
     candidates: Candidates
     spots: list[Spot]
     near_misses: list[Spot] = []  # the best of those that fell just short
+
+
+class Dropped(Message, frozen=True):
+    """Takes a frame's place, so that arbitrate counts it and does not wait for it."""
+
+    frame: Frame | None
+    stage: str
+    reason: str
+    error: str = ""  # what went wrong, if it is worth a dead letter
+
+
+class Ended(Message, frozen=True):
+    """The frames before this were the last of their source, or of its connection."""
+
+    count: int  # of the camera's ends so far
+    reason: str
+    detail: str = ""
+    never_up: bool = False  # a live camera has failed before its first frame
 
 
 class Face(Struct, frozen=True, omit_defaults=True):
@@ -140,4 +168,5 @@ class Crop(Struct, frozen=True, omit_defaults=True, kw_only=True):
     crop_box: Box  # in the picture
     score: float
     quality: float
+    snapshot: str | None = None  # the file that the sink worker saves it in
     version: int

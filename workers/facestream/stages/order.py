@@ -15,22 +15,22 @@ class Gap(NamedTuple):
 
 
 class Order(Struct, Generic[Item], array_like=True):
-    """Every sequence number comes out exactly once, in order: as its frame, or within a gap."""
+    """Every frame's number comes out exactly once, in order: as its frame, or within a gap."""
 
     next: int = 0
     waiting: dict[int, Item] = field(default_factory=dict)
     #: Markers take no number of their own: each comes out before the frame whose number it has.
     markers: list[tuple[int, Item]] = field(default_factory=list)
 
-    def add(self, sequence: int, frame: Item) -> bool:
+    def add(self, number: int, frame: Item) -> bool:
         """False if the number has been seen, or given up on."""
-        if sequence < self.next or sequence in self.waiting:
+        if number < self.next or number in self.waiting:
             return False
-        self.waiting[sequence] = frame
+        self.waiting[number] = frame
         return True
 
-    def mark(self, sequence: int, marker: Item) -> None:
-        self.markers.append((sequence, marker))
+    def mark(self, number: int, marker: Item) -> None:
+        self.markers.append((number, marker))
         self.markers.sort(key=lambda pair: pair[0])
 
     def release(self, overdue: int = 0) -> Iterator[Item | Gap]:

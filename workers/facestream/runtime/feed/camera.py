@@ -1,231 +1,298 @@
-"""One camera's way into the pipeline: from its tray, within its allowance, through its gate."""
+"""One camera's way into the pipeline: its frames wait in a buffer, and leave it in batches.
+
+Every frame that is put in gets a number or is counted as dropped. This knows no clock, thread or server.
+"""
 
 import logging
-import time
-from collections.abc import Callable
+import math
+from collections import deque
+from collections.abc import Iterable
 
-import msgspec
+from msgspec.structs import replace
 
-from facestream.detector.grey import crop
-from facestream.errors import SourceError
-from facestream.runtime.feed.allowance import FILE_WINDOW, Allowance, Flight
-from facestream.runtime.feed.buffer import Break, Capture, Tray
-from facestream.runtime.feed.changes_only import Cropper
+from facestream.detector.grey import Image, crop
+from facestream.runtime.feed.assignment import Plan
+from facestream.runtime.feed.captures import Break, Capture, prepare
+from facestream.runtime.feed.changes_only import ChangeFinder
+from facestream.runtime.feed.crops import BestFaces
 from facestream.runtime.feed.numbering import Numbering
-from facestream.runtime.feed.plan import Plan
-from facestream.runtime.feed.readers import SourceTap, unwrap
-from facestream.runtime.monitoring.metrics import Metrics
-from facestream.runtime.worker import Worker
-from facestream.sources.pictures import Picture
-from facestream.stages.messages import Changes, Frame
-from facestream.transport.connection.keys import MESSAGE_VERSION
-from facestream.transport.control.records import ArbitrateRecord, Phase
-from facestream.transport.queues.commit import Unit
-from facestream.transport.queues.dead import bury
-from facestream.transport.queues.gates import Entrance
-from facestream.transport.queues.parcels import PIXEL_LIFETIMES, SILENT_SECONDS, Ticket
-from facestream.transport.streams.inboxes import Inbox
-from facestream.transport.streams.preview import Previews
+from facestream.runtime.feed.window import Flight, Window
+from facestream.sources import Skipped
+from facestream.stages import tiles
+from facestream.stages.difference import is_due, is_unrelated
+from facestream.stages.messages import Changes, Dropped, Frame, Thumbnail
+from facestream.transport.control.records import ArbitrateRecord, FeedRecord, Phase, pack, unpack_feed_record
+from facestream.transport.queues.feeding import Batch
+from facestream.transport.queues.routing import PIXEL_LIFETIMES, Body, Envelope
 
 log = logging.getLogger(__name__)
 
-#: A frame is not worth sending, if a newer one waits, once it would finish at this share of its age limit.
-_WORTH_SHARE = 0.5
-_RATE_SECONDS = 3.0
+_MAX_BUFFER_FRAMES = 64
+_MAX_BUFFER_BYTES = 32 * 2**20
+#: A file that has come this far since a feeder died on it was not the cause.
+_PROOF_FRAMES = 2 * _MAX_BUFFER_FRAMES
+#: A producer that sends a picture this rarely, or more often, is waited for at its own rate.
+_MAX_INTERVAL_SECONDS = 60
 _PHASES: dict[str, Phase] = {"down": "down", "silent": "down", "ended": "ended", "removed": "removed"}
 
 
-class Lane:
-    def __init__(self, worker: Worker, name: str, plan: Plan, previews: Previews, searching: Metrics) -> None:
-        """Reads the gate. Nothing is sent, or opened, before `start`."""
-        self.name, self.plan, self.tray = name, plan, Tray()
-        self._worker, self._previews, self._searching = worker, previews, searching
-        self._limits = plan.settings.config.limits
-        partition = worker.layout.partition(name)
-        self.entrance = Entrance(worker.link, worker.layout.shard(partition), partition, name)
-        self.gate = self.entrance.gate
-        self.allowance = Allowance(plan.camera.live, self._limits.max_age_seconds)
-        self.inbox: Inbox | None = None
-        #: The inbox's producer waits for its entries to be taken.
-        self.is_lossless = False
-        #: The draft holds something that should be committed at once.
+class CameraFeed:
+    def __init__(
+        self, name: str, plan: Plan, window: Window, stored: bytes | None, arbitrated: ArbitrateRecord
+    ) -> None:
+        self.name, self.plan, self.arbitrated = name, plan, arbitrated
+        #: The draft of the record that the next batch stores.
+        self.record = unpack_feed_record(stored) if stored else FeedRecord()
+        self.buffer: deque[Capture | Break] = deque()
+        self.best_faces = BestFaces()
+        #: The batch that has been sent, until it is known to be applied.
+        self.pending: Batch | None = None
+        #: The inbox's last entry whose frame, or drop, is known to be committed.
+        self.position = self._pending_position = self.record.position
+        #: This feeder's first batch has been applied, so the camera is its own.
+        self.is_claimed = False
+        #: There is something to commit at once.
         self.has_news = False
-        self.sent_at = 0.0
-        self._cost_seconds = 0.0
-        self._numbering = Numbering(name, plan.camera, self.gate)
-        self._tap: SourceTap | None = None
-        self._cropper: Cropper | None = None
-        self._whole_sequence = -1
-        self._counted = worker.clock.now(), self.gate.received, self.entrance.tally.finished
+        #: JPEGs for the page, each with its frame.
+        self.previews: list[tuple[Frame, bytes]] = []
+        self._window, self._numbering = window, Numbering(self.record)
+        self._batch = Batch(name, stored)
+        self._changes: ChangeFinder | None = None
+        self._last_search = self._resumed_at = self.record.next - 1
+        self._last_means: Image | None = None
+        self._lossless = not plan.camera.live
+        self._started_at = self._interval_seconds = 0.0
+        #: When the last frame that was due a search arrived.
+        self.searched_at = -math.inf
 
-    def start(self, ring: Callable[[], None], now: float) -> None:
-        gate, camera = self.gate, self.plan.camera
-        if not self._numbering.can_carry_on(self.plan.job, now) and gate.open:
-            self._end("restarted", "", now)
-        gate.job, gate.settings, gate.owner = (
-            self.plan.job,
-            next(iter(self.plan.blobs)),
-            self._worker.member.id,
-        )
-        gate.live, gate.phase, gate.detail = camera.live, "up" if gate.open else "starting", ""
-        if not camera.live:
-            for sequence in range(max(self.entrance.tally.settled, gate.next - FILE_WINDOW), gate.next):
-                self.allowance.add(Flight(sequence, self._pixels_name(sequence), 0, None))
-        if camera.changes_only:
-            background = self.plan.settings.backgrounds.get(camera.background or "")
-            self._cropper = Cropper(camera, Picture(background).grey() if background else None)
-        self.has_news = True
-        self._worker.metrics.expect(self.name)
-        if camera.kind == "redis":
-            self.inbox = Inbox(self._worker.link, self.name, gate.position, gate.entries)
-        else:
-            self._tap = SourceTap(self._worker, self.name, camera, self.tray, ring)
-            self._tap.skip = gate.number if gate.open else 0
-            self._tap.start()
+    def start(self, owner: str, now: float) -> None:
+        record, plan = self.record, self.plan
+        if record.open and not self._numbering.can_carry_on(plan.job, plan.camera, now):
+            self._end("restarted" if record.job == plan.job else "changed", "", now)
+        if not (record.phase == "down" and record.job == plan.job):  # else it has been reported
+            record.phase, record.detail = "up" if record.open else "starting", ""
+        record.job, record.owner, record.live, self._started_at = plan.job, owner, plan.camera.live, now
+        self.configure(plan)
+        if not record.live:
+            for number in range(self.arbitrated.settled, record.next):
+                self._window.add(self.name, Flight(number, now, self._pixels_name(number), 0, math.inf))
 
-    def stop(self, reason: str | None) -> None:
-        """Take no more frames. With a reason, the next draft ends the camera; else it is handed over."""
-        if self._tap:
-            self._tap.stop.set()
-        self.inbox, self.tray = None, Tray()
-        if reason and (not self.gate.is_over or reason == "removed"):
-            self.tray.put(Break(reason))
+    def configure(self, plan: Plan) -> None:
+        """Take new settings for the same source. Frames from here on are analysed with them."""
+        self.plan, self.has_news = plan, True
+        self.record.settings, self.record.listed = plan.digest, plan.listed
+        self._changes = ChangeFinder(plan) if plan.camera.changes_only else None
 
-    def draft(self, now: float, budget_bytes: float, deadline: float, paced: bool = False) -> int:
-        """Move frames from the tray into the next commit, while there is room and time. Returns how many."""
-        self._numbering.drop("overload", self.tray.take_overflow())
-        sent = 0
-        while (item := self.tray.head()) is not None:
-            if sent and self.inbox and time.perf_counter() > deadline:
-                break
-            if isinstance(item, Break):
-                self._break(item, now)
-            elif self._is_superseded(item, now, paced):
-                self._numbering.drop("overload")
-            elif self.allowance.has_room(budget_bytes) and budget_bytes:
-                sent, self.sent_at = sent + 1, now
-                self._send(item, now)
+    def put(self, items: Iterable[Capture | Break | Skipped]) -> None:
+        for item in items:
+            last = self.buffer[-1] if self.buffer else None
+            if isinstance(item, Skipped):
+                self._numbering.drop("overload", item.frames)
+            elif isinstance(item, Break) and isinstance(last, Break) and last.reason == item.reason:
+                last.detail = item.detail
             else:
-                break
-            self.tray.pop()
-            if isinstance(item, Capture) and item.entry:
-                self.gate.position, self.gate.entries = item.entry, self.gate.entries + 1
-        return sent
+                self.buffer.append(item)
 
-    def seal(self, now: float, *, touch: bool = False) -> Unit | None:
-        """The unit to commit, if there is anything to say."""
-        if self.entrance.pending or not (self.has_news or touch):
-            return None
-        gate, (then, received, finished) = self.gate, self._counted
-        if now - then >= _RATE_SECONDS or (not gate.received_fps and now - then >= 1):
-            self._counted = now, gate.received, self.entrance.tally.finished
-            gate.received_fps = (gate.received - received) / (now - then)
-            gate.finished_fps = (self.entrance.tally.finished - finished) / (now - then)
-        gate.touched_at, self.has_news = now, False
-        return self.entrance.seal()
-
-    def observe(self, tally: ArbitrateRecord) -> bool:
-        """Returns whether frames have left the pipeline."""
-        self.entrance.tally = tally
-        if tally.needs_whole and self._cropper and tally.settled > self._whole_sequence:
-            self._cropper.restart()
-            self._whole_sequence = self.gate.next
-        return self.allowance.settle(tally.settled, tally.age_seconds)
-
-    def correct(self, entries: int) -> None:
+    def count_trimmed(self, entries: int) -> None:
         """The inbox has had this many more entries than were read; fewer, if it was replaced."""
         self._numbering.drop("trimmed", entries)
-        self.gate.entries += entries
+        self.record.entries += entries
 
-    def tend(self, now: float) -> None:
-        self.allowance.write_off(now)
-        if not self.tray and not self.allowance.flights:
-            quiet = now - self.gate.frame_at
-            if quiet > self._limits.max_age_seconds:
-                self.allowance.rest()
-            # A source reports its own silence.
-            if self.inbox and self.gate.open and quiet > max(SILENT_SECONDS, 3 / self.plan.camera.fps):
-                self.tray.put(Break("silent", "no pictures are being sent"))
+    def close(self, reason: str) -> None:
+        """Take no more frames, and end the camera with the next batch."""
+        self.buffer.clear()
+        if not self.record.is_over or reason == "removed":
+            self.buffer.append(Break(reason))
 
-    def take_cost(self) -> float:
-        """CPU seconds that the source's thread spent on the frames drafted since the last call."""
-        seconds, self._cost_seconds = self._cost_seconds, 0.0
-        return seconds
+    @property
+    def is_full(self) -> bool:
+        sizes = (item.size_bytes for item in self.buffer if isinstance(item, Capture))
+        return len(self.buffer) >= _MAX_BUFFER_FRAMES or sum(sizes) >= _MAX_BUFFER_BYTES
+
+    @property
+    def is_ready(self) -> bool:
+        """The next thing in the buffer needs no decoding."""
+        return bool(self.buffer) and (isinstance(head := self.buffer[0], Break) or head.is_decoded)
+
+    @property
+    def fills_redis(self) -> bool:
+        """Its inbox may hold pictures that only a commit can remove."""
+        has_pictures = self.buffer or (self.pending and self.pending.messages) or not self.is_claimed
+        return self.plan.camera.kind == "redis" and bool(has_pictures)
+
+    @property
+    def is_quiet(self) -> bool:
+        """Arbitrate has no track, and no search that could start one: frames until the next hold no face."""
+        arbitrated = self.arbitrated
+        return not (arbitrated.following or self._changes) and arbitrated.settled > self._last_search
 
     @property
     def is_owed(self) -> bool:
         """Something that has been sent is not known to have come out."""
-        tally = self.entrance.tally
-        return (tally.settled, tally.ends) != (self.gate.next, self.gate.ends)
+        return (self.arbitrated.settled, self.arbitrated.ends) != (self.record.next, self.record.ends)
 
-    def _is_superseded(self, capture: Capture, now: float, paced: bool) -> bool:
-        if capture.lossless or len(self.tray) < 2:
+    def send_next(self, now: float) -> bool:
+        """Add the oldest frame to the next batch, if it is ready."""
+        self.send_breaks(now)
+        capture = self.buffer[0] if self.buffer else None
+        if (
+            not isinstance(capture, Capture)
+            or not capture.is_decoded
+            or self.pending
+            or self.best_faces.is_full
+        ):
             return False
-        finished_age = now - capture.received_at + self.allowance.lag_seconds
-        return paced or self.tray.is_full or finished_age > _WORTH_SHARE * self._limits.max_age_seconds
+        if not capture.fault and not self._numbering.is_continued_by(capture.frame, self.plan.camera):
+            self.buffer.appendleft(Break("ended"))
+            return self.send_next(now) if self._can_break() else False
+        self._pop()
+        self._send(capture, now)
+        return True
+
+    def send_breaks(self, now: float) -> None:
+        """An end takes no room, so it waits for no turn."""
+        while self.buffer and isinstance(item := self.buffer[0], Break) and self._can_break():
+            self.buffer.popleft()
+            self._break(item, now)
+
+    def drop_late(self, arrived_before: float) -> None:
+        """Drop waiting live frames that are too late, or too many, as long as a newer one can go instead."""
+        while len(self.buffer) > 1 and isinstance(oldest := self.buffer[0], Capture) and not oldest.lossless:
+            newer = self.buffer[1]
+            if oldest.is_decoded and isinstance(newer, Capture) and not newer.is_decoded:
+                return  # else a picture that is slow to decode would never be sent
+            if oldest.waiting_since >= arrived_before and not self.is_full:
+                return
+            self._pop()
+            self._numbering.drop("overload")
+
+    def notice_silence(self, now: float) -> None:
+        """For a camera that is fed by XADD. A source reports its own silence."""
+        record = self.record
+        quiet_seconds = now - (record.frame_at if record.open else self._started_at)
+        if quiet_seconds > self._silence_seconds and not self.buffer and record.phase in ("starting", "up"):
+            self.put([Break("silent", "no pictures are being sent")])
+
+    def seal(self, now: float) -> Batch | None:
+        """The batch to commit, if there is anything to say. Until it is answered, it is the same one."""
+        if self.pending is None:
+            self._batch.crops += self.best_faces.take()
+            if self.has_news or self._batch.crops:
+                self._numbering.measure_rates(self.arbitrated, self._silence_seconds, now)
+                self.record.touched_at, self.has_news = now, False
+                self._batch.record, self._pending_position = pack(self.record), self.record.position
+                self.pending, self._batch = self._batch, Batch(self.name, self._batch.record)
+        return self.pending
+
+    def confirm(self, stored: bytes | None) -> bool:
+        """Take the record that Redis has after a commit. False if it is another feeder's, or is gone."""
+        assert self.pending
+        if stored == self.pending.record:
+            self.pending, self.position, self.is_claimed = None, self._pending_position, True
+        return self.pending is None or stored == self.pending.expected
+
+    def observe(self, arbitrated: ArbitrateRecord) -> None:
+        self.arbitrated = arbitrated
+        self._window.settle(self.name, arbitrated.settled)
+        self.best_faces.observe(arbitrated)
+        if self._changes and arbitrated.needs_whole:
+            self._changes.send_whole(arbitrated.settled)
+
+    @property
+    def _silence_seconds(self) -> float:
+        camera = self.plan.camera
+        return camera.timeout_seconds or max(camera.silence_seconds, 3 * self._interval_seconds)
+
+    def _can_break(self) -> bool:
+        """Faces are cut from frames that have come out, and the end waits for the last of them."""
+        awaited = self.best_faces.holds_frames and self.name in self._window.flights
+        return not (self.pending or awaited or self.best_faces.has_work)
+
+    def _pop(self) -> None:
+        capture = self.buffer.popleft()
+        if isinstance(capture, Capture) and capture.frame.entry:
+            self.record.position = capture.frame.entry.encode()
+            self.record.entries += 1
 
     def _send(self, capture: Capture, now: float) -> None:
+        record, camera, self._lossless = self.record, self.plan.camera, capture.lossless
+        interval = now - record.frame_at
+        self._interval_seconds = interval if interval <= _MAX_INTERVAL_SECONDS else 0
+        if capture.fault and record.open:  # it has no true time to give
+            capture.frame = replace(capture.frame, at=record.at)
+        frame = self._numbering.number(capture.frame, capture.lossless, camera, now)
+        due = frame.still or frame.size != record.size or is_due(frame.time, record.searched_time, camera)
+        if not (capture.grey is not None or capture.fault) and (due or not self.is_quiet):
+            prepare(capture, camera)
+            frame = replace(frame, size=capture.frame.size)
+        if capture.preview:
+            self.previews.append((frame := replace(frame, shown=True), capture.preview))
+        envelope = self._envelope(frame.number, Changes(frame, b"", None), now)
+        if not capture.lossless:
+            envelope.waiting_since = capture.waiting_since
+        pixels = b""
+        if capture.fault:
+            envelope.body = Dropped(frame, "feed", *capture.fault)
+        elif capture.grey is not None:
+            pixels = self._address(envelope, frame, capture.grey, due, capture.is_picture)
+        if envelope.pixels and capture.original is not None and (camera.crops or camera.snapshots):
+            self.best_faces.hold(frame, capture.original, capture.size_bytes)
+        self._batch.messages.append((envelope, pixels))
+        expires_at = now + PIXEL_LIFETIMES * (envelope.max_age_seconds or math.inf)
+        self._window.add(self.name, Flight(frame.number, now, envelope.pixels, len(pixels), expires_at))
+        if frame.number - self._resumed_at > _PROOF_FRAMES:
+            record.attempts = 0
         self.has_news = True
-        try:
-            shot, still = unwrap(capture, self.plan)
-        except SourceError as error:
-            self._numbering.drop("unreadable")
-            fault = f"unreadable: entry {capture.echo['entry']}: {error}"
-            bury(self._worker.link, self.entrance.unit, "feed", self.name, fault)
-            return
-        sequence, frame = self.gate.next, self._numbering.frame(capture, still, now)
-        if shot and self._previews.offer(self.name, frame.epoch, frame.number, shot.colour):
-            frame = msgspec.structs.replace(frame, shown=True)
-        body: Frame | Changes = frame
-        grey, region = still.grey, None
-        if self._cropper:
-            body, region = self._cropper.step(frame, grey)
-            grey = crop(grey, region)
-            self._searching.searched(body)
-        max_age = None if capture.lossless else self._limits.max_age_seconds
-        # For a frame that cannot go stale, the time in the tray says nothing of how busy the pipeline is.
-        since = now if capture.lossless else capture.received_at
-        name = self._pixels_name(sequence)
-        ticket = Ticket(
-            MESSAGE_VERSION,
-            self.name,
-            sequence,
-            self.gate.settings,
-            name,
-            since,
-            max_age,
-            region,
-            bool(still.jpeg),
-        )
-        self.entrance.store(ticket, grey.tobytes(), still.jpeg)
-        self.entrance.send(ticket, body, self._worker.clock.now(), through_difference=not self._cropper)
-        expires_at = max_age and now + PIXEL_LIFETIMES * max_age
-        size_bytes = grey.size + len(still.jpeg or b"")
-        self.allowance.add(Flight(sequence, name, size_bytes, expires_at, now - since))
-        self._worker.metrics.waited(now - capture.received_at)
-        self._cost_seconds += capture.cost_seconds
+
+    def _address(self, envelope: Envelope, frame: Frame, grey: Image, due: bool, is_picture: bool) -> bytes:
+        """Give an envelope the body for its first stage. Returns the pixels that any stage will read."""
+        if frame.still:
+            envelope.body, self._last_search = Changes(frame, b"", (0, 0, *frame.size)), frame.number
+        else:
+            means = tiles.means(grey) if due or is_picture else None
+            if is_picture and means is not None:
+                due = due or self._last_means is None or is_unrelated(means, self._last_means)
+                self._last_means = means
+            if due and means is not None:
+                self.record.searched_time, self.record.size = frame.time, frame.size
+                envelope.body, self._last_search = Thumbnail(frame, means.tobytes()), frame.number
+                self.searched_at = frame.received_at
+            elif self.is_quiet:
+                return b""
+            if self._changes:
+                envelope.body, envelope.region = self._changes.step(frame, grey, means if due else None)
+                grey = crop(grey, envelope.region)
+        envelope.pixels = self._pixels_name(frame.number)
+        return grey.tobytes()
 
     def _break(self, item: Break, now: float) -> None:
-        gate = self.gate
-        if item.reason == "down" and (gate.phase, gate.detail) != ("down", item.detail):
+        record = self.record
+        goes_down = _PHASES.get(item.reason) == "down"
+        if item.reason == "down" and (record.phase, record.detail) != ("down", item.detail):
             log.warning("%s is down: %s", self.name, item.detail, extra={"camera": self.name})
-        if gate.open or item.reason == "ended":
-            self._end(item.reason, item.detail if item.reason == "ended" else "", now)
+        if (
+            record.open
+            or (item.reason == "ended" and not record.live)
+            or (goes_down and record.phase != "down")
+        ):
+            self._end(item.reason, item.detail, now)
         failed = item.reason == "ended" and item.detail
-        gate.phase, gate.detail = "failed" if failed else _PHASES.get(item.reason, "stopped"), item.detail
-        self.has_news = True
+        record.phase, record.detail = "failed" if failed else _PHASES.get(item.reason, "stopped"), item.detail
+        record.attempts, self.has_news = 0, True
 
-    def _end(self, reason: str, error: str, now: float) -> None:
-        gate = self.gate
-        max_age = self._limits.max_age_seconds if gate.live and not self.is_lossless else None
-        ticket = Ticket(MESSAGE_VERSION, self.name, gate.next, gate.settings, "", now, max_age)
-        through_difference = not self.plan.camera.changes_only
-        self.entrance.send(
-            ticket, self._numbering.end(reason, error), now, through_difference=through_difference
+    def _end(self, reason: str, detail: str, now: float) -> None:
+        self._batch.crops += self.best_faces.finish()
+        self._batch.messages.append(
+            (self._envelope(self.record.next, self._numbering.end(reason, detail), now), b"")
         )
 
-    def _pixels_name(self, sequence: int) -> str:
+    def _envelope(self, number: int, body: Body, now: float) -> Envelope:
+        max_age_seconds = None if self._lossless else self.plan.settings.config.limits.max_age_seconds
+        settings, acknowledged = self.record.settings, self.arbitrated.settled
+        return Envelope(self.name, number, settings, body, now, max_age_seconds, acknowledged=acknowledged)
+
+    def _pixels_name(self, number: int) -> str:
         """A replaced feeder may still write pixels, so no two may write different ones to one key."""
-        camera = self.plan.camera
-        writer = self._worker.member.id if camera.live or camera.changes_only else self.gate.epoch
-        return f"{self.name}:{writer}:{sequence}"
+        record = self.record
+        writer = record.owner if record.live or self._changes else f"{record.epoch}:{record.settings}"
+        return f"{self.name}:{writer}:{number}"

@@ -1,204 +1,251 @@
-"""Feed's loop: give each lane its turn, and commit many cameras' frames at a time."""
+"""Feed's loop. On each tick it has its cameras' new packets decoded, and commits all their frames at once."""
 
 import contextlib
 import gc
 import logging
+import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 
-from facestream.runtime.feed.assignment import Roster
-from facestream.runtime.feed.camera import Lane
-from facestream.runtime.feed.cameras import MAX_OPEN_FILES, Lanes
-from facestream.runtime.feed.headroom import Headroom
-from facestream.runtime.feed.inboxes import Intake
-from facestream.runtime.feed.pace import Pace
-from facestream.runtime.worker import BATCH_SECONDS, Worker
+from facestream.runtime.feed import pictures
+from facestream.runtime.feed.camera import CameraFeed
+from facestream.runtime.feed.cameras import Cameras
+from facestream.runtime.feed.captures import Capture
+from facestream.runtime.feed.decoders import SLICE_SECONDS, Decoders, Job
+from facestream.runtime.feed.inboxes import Inboxes
+from facestream.runtime.feed.upkeep import Upkeep
+from facestream.runtime.feed.window import Window
+from facestream.runtime.worker import Worker
 from facestream.transport.connection.keys import STAGES
 from facestream.transport.connection.link import TROUBLE
-from facestream.transport.control.settings import Settings
-from facestream.transport.queues.commit import Unit, commit
-from facestream.transport.queues.gates import KEPT_SECONDS, watch_tallies
+from facestream.transport.connection.server import is_out_of_memory
+from facestream.transport.control.members import BEAT_SECONDS
+from facestream.transport.control.runs import lines_waiting
+from facestream.transport.queues.feeding import KEPT_SECONDS, Answer, Batch, exchange
+from facestream.transport.streams.preview import Previews
 
 log = logging.getLogger(__name__)
 
-#: How often each chore is done, in seconds.
-_CHORES = {"tick": 0.25, "touch": 1.0, "measure": 2.0, "renew": KEPT_SECONDS / 6}
-#: How often to ask whether there is room: at first, and when none has come for a while.
-_POLL_SECONDS = 0.004, 0.1
+#: A tick lasts for about this many frames, within these limits. Each stage wakes once a tick, so a longer one
+#: costs less, and a frame waits longer.
+TICK_FRAMES, TICK_SECONDS = 10, (0.02, 0.05)
+#: Files wait while this many of their lines wait to be written.
+MAX_LINES = 512
+
+#: A feeder that waits for room asks again after a part of the pipeline's delay, but no sooner than this.
+_POLL_SECONDS = 0.002
 #: Live cameras wait this long for the other stages to start, so that their first frames are not dropped.
 _START_SECONDS = 5.0
+#: A feeder that stops waits this long for its cameras' ends to be committed.
+_STOP_SECONDS = 2.0
+_RENEW_SECONDS = KEPT_SECONDS / 6
 
 
 class Feeder:
-    def __init__(self, worker: Worker, own: Settings | None = None) -> None:
-        self._worker = worker
-        self.roster = Roster(worker, own)
-        self.lanes = Lanes(worker, self.roster)
-        self._intake, self._headroom, self._pace = Intake(worker), Headroom(worker), Pace()
-        self._waiting: dict[Lane, None] = {}  # lanes with frames in their tray, in the order of their turns
-        self._gather_until = 0.0
-        self._hurried = False  # the last turn ended for lack of time
-        self._crowded = False  # and left lanes unserved
-        self._due = dict.fromkeys([*_CHORES, "poll"], 0.0)
-        self._poll_seconds = _POLL_SECONDS[0]
+    def __init__(self, worker: Worker) -> None:
+        self._worker, self._window, self._previews = worker, Window(), Previews(worker.link)
+        self._inboxes, self._decoders = Inboxes(worker), Decoders(worker.bell.ring)
+        self._upkeep = Upkeep(worker, self._window, self._previews)
+        self.cameras = Cameras(worker, self._window, self._inboxes, self._previews)
+        self._queue: dict[
+            CameraFeed, None
+        ] = {}  # cameras with something to commit, in the order of their turns
+        self._tick_seconds = TICK_SECONDS[1]
+        self._tick_at = self._renew_at = 0.0
+        self._ask_at = self._slice_at = math.inf
+        self._chores_are_due = self._lines_are_held = False
         self._patient_until = time.monotonic() + _START_SECONDS
 
     def serve(self, is_done: Callable[[], bool] = lambda: False) -> None:
         worker = self._worker
         gc.freeze()
+        self._upkeep.start()
         while not worker.stopping.is_set() and not is_done():
             worker.alive()
             try:
-                if self._is_due("tick"):
-                    self._chores()
+                if worker.has_beaten() or self._upkeep.has_news or self._chores_are_due:
+                    self._chores(worker.clock.now())
                 self._turn()
             except TROUBLE as error:
-                self._intake.reset()
+                self._inboxes.reset()
                 worker.pause(error)
-                self._due["touch"] = self._due["renew"] = 0
+                self._chores_are_due, self._renew_at = True, 0
         with contextlib.suppress(*TROUBLE):
             self._finish()
-        self.lanes.stop_sources()
+        self.cameras.stop_sources(1)
+        self._decoders.close(1)
+        pictures.stop()
 
     def _turn(self) -> None:
-        if not self._hurried and (early := self._gather_until - time.monotonic()) > 0:
-            time.sleep(early)
-        due = min(self._due["tick"], self._due["poll"]) if self._waiting else self._due["tick"]
-        seconds = 0 if self._hurried or self.lanes.rung else max(0, due - time.monotonic())
-        self._hurried = False
-        self._waiting |= dict.fromkeys(self._intake.wait(seconds))
-        while self.lanes.rung:
-            if lane := self.lanes.open.get(self.lanes.rung.popleft()):
-                self._waiting[lane] = None
-        if self._waiting:
-            self._admit()
-        if self._waiting and self._is_due("poll", self._poll_seconds):
-            self._hurried |= (progress := self._poll(list(self._waiting)))
-            self._poll_seconds = (
-                _POLL_SECONDS[0] if progress else min(1.5 * self._poll_seconds, _POLL_SECONDS[1])
+        """Wait for the tick, a picture, the decoders or the time to ask for room, and do what is due."""
+        ticks = self.cameras.live or (self._queue and self.cameras.posted)
+        wake_at = min(self._tick_at if ticks else math.inf, self._ask_at, self._slice_at)
+        posted = self._inboxes.wait(min(max(0, wake_at - time.monotonic()), BEAT_SECONDS))
+        self._queue |= dict.fromkeys(posted)
+        started, now = time.monotonic(), self._worker.clock.now()
+        decoding_seconds, frames = self._decoders.collect(), 0
+        if decoding_seconds or started >= self._ask_at:
+            frames = self._commit(now)
+        # Somebody waits for the answer to a lossless picture, or to one with an id.
+        is_awaited = any(each.lossless or each.frame.still for feed in posted for each in _captures(feed))
+        if (is_tick := started >= self._tick_at) and (ticks or posted):
+            self._tick_at = started + self._tick_seconds
+        self._decode(now, now - started, is_tick, is_tick or is_awaited or frames > 0)
+        self._worker.metrics.worked(time.monotonic() - started + decoding_seconds, frames)
+
+    def _decode(self, now: float, offset_seconds: float, is_tick: bool, pictures_too: bool) -> None:
+        cameras, jobs = self.cameras, list[Job | None]()
+        if is_tick:
+            jobs += [reader.job(offset_seconds, self._enqueue) for reader in cameras.live.values()]
+        if pictures_too and cameras.posted:
+            jobs += self._picture_jobs(now)
+        jobs += [reader.job(self._enqueue) for reader in cameras.files.values()]
+        for job in filter(None, jobs):
+            self._decoders.submit(job)
+        if self._decoders.has_backlog:
+            self._slice_at = time.monotonic() + SLICE_SECONDS
+            self._decoders.start()
+        elif self._decoders.is_idle or time.monotonic() >= self._slice_at:
+            self._slice_at = math.inf
+
+    def _picture_jobs(self, now: float) -> Iterator[Job | None]:
+        """For as many pictures as there is room for, of the cameras whose turn is next."""
+        room, readers = self._window.room(now), self.cameras.posted
+        waiting = [readers[feed] for feed in self._queue if feed in readers and not readers[feed].is_busy]
+        for reader in waiting:
+            if job := room > 0 and reader.job(most := max(1, room // len(waiting)), now, self._on_pictures):
+                room -= most
+                yield job
+            else:  # it has no room, or a picture that needs no decoding
+                self._ask_at = min(self._ask_at, time.monotonic() + self._poll_seconds)
+
+    def _enqueue(self, feed: CameraFeed) -> None:
+        self._queue[feed] = None
+
+    def _on_pictures(self, feed: CameraFeed) -> None:
+        feed.drop_late(self._window.too_late(self._worker.clock.now(), queued=True))
+        self._enqueue(feed)
+
+    def _commit(self, now: float) -> int:
+        """Send what there is room for, and learn what has come out. Returns the number of frames sent."""
+        worker, window, cameras = self._worker, self._window, self.cameras
+        self._queue = queue = {feed: None for feed in self._queue if cameras.open.get(feed.name) is feed}
+        frames = window.share(queue, now, lambda feed: not (self._lines_are_held and feed.plan.run))
+        too_late, batches, previews = window.too_late(now, queued=True), {}, []
+        for feed in queue:
+            if feed.buffer and not (feed in cameras.posted and cameras.posted[feed].is_busy):
+                feed.drop_late(too_late)
+            feed.send_breaks(now)
+            if batch := feed.seal(now):
+                batches[feed] = batch
+                previews += feed.previews
+                feed.previews.clear()
+                for envelope, _ in batch.messages:
+                    worker.metrics.waited(now - envelope.waiting_since)
+        self._previews.store(previews)
+        owed = {feed.name for feed in queue if feed.is_owed} | window.flights.keys()
+        if batches or time.monotonic() >= self._ask_at:
+            self._apply(batches, self._exchange(list(batches.values()), owed, now))
+        self._queue = {feed: None for feed in queue if feed.buffer or feed.pending or self._awaits_end(feed)}
+        is_waiting = any(feed.pending or self._awaits_end(feed) or feed.is_ready for feed in self._queue)
+        self._ask_at = time.monotonic() + self._poll_seconds if is_waiting else math.inf
+        return frames
+
+    def _exchange(self, batches: list[Batch], owed: set[str], now: float) -> Answer:
+        link, layout = self._worker.link, self._worker.layout
+        try:
+            return exchange(link, layout, batches, owed, now, force=False)
+        except TROUBLE as error:
+            # Pictures leave an inbox only once they are committed, so to wait for memory could be for ever.
+            if not (is_out_of_memory(error) and any(feed.fills_redis for feed in self.cameras.open.values())):
+                raise
+            self._worker.complain(error)
+            return exchange(link, layout, batches, owed, now, force=True)
+
+    def _apply(self, batches: dict[CameraFeed, Batch], answer: Answer) -> None:
+        worker, cameras, now = self._worker, self.cameras, self._worker.clock.now()
+        for feed in batches:
+            was_claimed = feed.is_claimed
+            if not feed.confirm(answer.stored[feed.name]):
+                cameras.lose(feed, now)
+            elif feed.is_claimed and not was_claimed:
+                cameras.start_reading(feed)
+            if feed.record.is_over and (feed in cameras.files or feed in cameras.closing):
+                cameras.stop_reading(feed)
+                self._chores_are_due = True  # the next file can start
+        for name, arbitrated in answer.arbitrated.items():
+            if name in cameras.open:
+                cameras.open[name].observe(arbitrated)
+                self._cut_faces(cameras.open[name])
+        self._window.review(now)
+        self._inboxes.release(batches)
+        if any(batch.crops for batch in batches.values()):
+            self._upkeep.trim_faces()
+        if any(feed.plan.run for feed in cameras.files):
+            self._lines_are_held = lines_waiting(worker.link, worker.layout, worker.member.run) >= MAX_LINES
+
+    def _cut_faces(self, feed: CameraFeed) -> None:
+        def finish() -> None:
+            feed.best_faces.is_cutting = False
+            self._cut_faces(feed)
+            self._enqueue(feed)
+
+        if cut := feed.best_faces.cutting(feed.plan.camera):
+            self._decoders.submit(partial(_run, cut, finish))
+
+    @property
+    def _poll_seconds(self) -> float:
+        return min(max(_POLL_SECONDS, self._window.delay_seconds / 4), TICK_SECONDS[1])
+
+    def _awaits_end(self, feed: CameraFeed) -> bool:
+        return feed.record.is_over and feed.is_owed and not feed.record.live
+
+    def _chores(self, now: float) -> None:
+        cameras, self._upkeep.has_news, self._chores_are_due = self.cameras, False, False
+        cameras.reconcile(self._upkeep.assignment.plans, now, live_too=self._stages_are_ready())
+        self._inboxes.audit(now)
+        for feed in cameras.open.values():
+            if feed in cameras.posted:
+                feed.notice_silence(now)
+            # Its record shows that its feeder lives.
+            feed.has_news |= now - feed.record.touched_at > (
+                _RENEW_SECONDS if feed.record.is_over else BEAT_SECONDS
             )
-
-    def _admit(self) -> None:
-        started, now = time.perf_counter(), self._worker.clock.now()
-        deadline, frames, served = started + BATCH_SECONDS, 0, []
-        # While lanes queue for their turns, a turn is one picture, and so their shares are equal.
-        crowded, self._crowded, paced = self._crowded, False, self._pace.seconds > 0
-        for lane in list(self._waiting):
-            if self.lanes.open.get(lane.name) is not lane:
-                del self._waiting[lane]
-            # An inbox's pictures are decoded here, which takes time. Other frames are ready.
-            elif lane.inbox and frames and time.perf_counter() > deadline:
-                self._crowded = True
-            else:
-                frames += lane.draft(now, self._budget_bytes(lane, now), 0 if crowded else deadline, paced)
-                if lane.has_news or not lane.tray:  # else it has no room, and keeps its place
-                    served.append(lane)
-                    del self._waiting[lane]
-                    if lane.tray:
-                        self._waiting[lane] = None
-        self._hurried |= (crowded or time.perf_counter() > deadline) and frames > 0
-        self._commit([unit for lane in served if (unit := lane.seal(now))])
-        self._intake.release(served)
-        if frames:
-            self._poll_seconds = _POLL_SECONDS[0]
-            if not self._waiting and not any(lane.is_lossless for lane in served):
-                self._gather_until = time.monotonic() + self._pace.gather_seconds
-            decoding = sum(lane.take_cost() for lane in served)
-            self._worker.metrics.worked(time.perf_counter() - started + decoding, frames)
-        if any(lane.gate.is_over and not lane.gate.live for lane in served):
-            self._due["tick"] = 0  # the next file can start
-
-    def _budget_bytes(self, lane: Lane, now: float) -> float:
-        budget = self._headroom.budget_bytes(lane)
-        if not (self._pace.seconds and lane.gate.live):
-            return budget
-        # Any budget admits one frame, and one byte admits no second.
-        return min(budget, 1) if now - lane.sent_at >= self._pace.seconds else 0
-
-    def _commit(self, units: list[Unit]) -> None:
-        if not commit(self._worker.link, units):
-            self._due["touch"] = 0
-
-    def _poll(self, lanes: list[Lane]) -> bool:
-        """Learn what has left the pipeline, and say whether anything has."""
-        tallies = watch_tallies(self._worker.link, ((lane.entrance.shard, lane.name) for lane in lanes))
-        if any(lane.plan.run for lane in lanes):
-            self._headroom.measure_lines()
-        freed = [lane for lane in lanes if lane.name in tallies and lane.observe(tallies[lane.name])]
-        for lane in freed:
-            if lane.gate.live:
-                self._pace.note(lane.allowance.lag_seconds)
-        return bool(freed)
-
-    def _chores(self) -> None:
-        worker = self._worker
-        started, now = time.monotonic(), worker.clock.now()
-        if self.roster.discover() | worker.has_beaten():
-            self.roster.update()
-        if self._is_due("measure"):
-            self._headroom.measure(any(not plan.camera.live for plan in self.roster.plans.values()))
-        if self._is_due("touch"):
-            self._touch(now)
-        self.lanes.reconcile(now, live_too=self._stages_are_ready())
-        lanes = list(self.lanes.open.values())
-        files = sum(not plan.camera.live for plan in self.roster.own.values())
-        self._headroom.cameras = max(
-            1, len(self.roster.shared) + len(self.roster.own) - max(0, files - MAX_OPEN_FILES)
-        )
-        self._poll([lane for lane in lanes if lane.is_owed])
-        dropped = sum(lane.gate.dropped.get("overload", 0) for lane in lanes)
-        self._pace.update(worker.config.limits.max_age_seconds, dropped)
-        for lane in lanes:
-            lane.allowance.make_way(self._headroom.has_live)
-            lane.tend(now)
-            if lane.tray:
-                self._waiting[lane] = None
-        self._intake.follow(lanes)
-        worker.metrics.backlog_frames = sum(len(lane.tray) for lane in self._waiting)
-        if self._is_due("renew"):
-            self.lanes.renew()
-        # On a starved host, chores must still leave most of the time to frames.
-        self._due["tick"] = max(
-            self._due["tick"], time.monotonic() + min(3 * (time.monotonic() - started), 1)
-        )
-
-    def _touch(self, now: float) -> None:
-        """Settle commits whose fate is unknown, and tell the gates that their feeder lives."""
-        units = []
-        for name, lane in list(self.lanes.open.items()):
-            if unit := lane.entrance.pending:
-                fate = lane.entrance.resolve()
-                if fate == "lost":
-                    self.lanes.lose(name, now)
-                elif fate == "again":
-                    units.append(unit)
-        self._intake.audit(now)
-        for lane in self.lanes.open.values():
-            touch = now - lane.gate.touched_at > (
-                _CHORES["renew"] if lane.gate.is_over else _CHORES["touch"] / 2
-            )
-            if unit := lane.seal(now, touch=touch):
-                units.append(unit)
-        self._commit(units)
+            if feed.has_news or feed.buffer or feed.pending:
+                self._queue[feed], self._ask_at = None, 0
+        fps = sum(feed.plan.camera.fps for feed in (*cameras.live, *cameras.posted) if feed.record.open)
+        self._tick_seconds = min(max(TICK_SECONDS[0], TICK_FRAMES / max(fps, 1)), TICK_SECONDS[1])
+        self._worker.metrics.backlog_frames = sum(len(feed.buffer) for feed in self._queue)
+        if time.monotonic() >= self._renew_at:
+            cameras.renew()
+            self._renew_at = time.monotonic() + _RENEW_SECONDS
 
     def _finish(self) -> None:
         """End the cameras that nobody will take over."""
-        worker = self._worker
-        self._touch(worker.clock.now())
+        worker, cameras = self._worker, self.cameras
         me, others = worker.member, [peer for peer in worker.peers() if peer.shared]
         # A supervisor replaces a feeder, unless it is itself stopping.
         replaced = bool(me.run) and not worker.is_last
         has_heir = replaced or any(peer != me and not (me.run and peer.run == me.run) for peer in others)
-        for name, lane in self.lanes.open.items():
-            ends = worker.is_last if name in self.roster.own else lane.gate.live and not has_heir
-            self.lanes.close(name, "stopped" if ends else None)
-            lane.draft(worker.clock.now(), 0, 0)
-        self._commit([unit for lane in self.lanes.open.values() if (unit := lane.seal(worker.clock.now()))])
+        for feed in list(cameras.open.values()):
+            if worker.is_last if feed.plan.is_own else feed.record.live and not has_heir:
+                cameras.close(feed, "stopped")
+            else:
+                cameras.stop_reading(feed)
+                feed.buffer.clear()
+        self._queue, self._ask_at = dict.fromkeys(cameras.open.values()), 0
+        deadline = time.monotonic() + _STOP_SECONDS
+        while time.monotonic() < deadline and any(
+            feed.buffer or feed.pending or feed.has_news for feed in self._queue
+        ):
+            self._turn()
 
     def _stages_are_ready(self) -> bool:
         if self._patient_until:
+            plans = self._upkeep.assignment.plans.mine.values()
             missing = set(STAGES) - {member.stage for member in self._worker.members}
-            if all(plan.camera.changes_only for plan in self.roster.plans.values()) and self.roster.plans:
+            if plans and all(plan.camera.changes_only for plan in plans):
                 missing.discard("difference")
             if missing and time.monotonic() < self._patient_until:
                 return False
@@ -207,8 +254,11 @@ class Feeder:
             self._patient_until = 0
         return True
 
-    def _is_due(self, chore: str, interval_seconds: float = 0) -> bool:
-        now = time.monotonic()
-        if due := now >= self._due[chore]:
-            self._due[chore] = now + (interval_seconds or _CHORES[chore])
-        return due
+
+def _captures(feed: CameraFeed) -> Iterator[Capture]:
+    return (item for item in feed.buffer if isinstance(item, Capture))
+
+
+def _run(work: Callable[[], None], finish: Callable[[], None]) -> Callable[[], None]:
+    work()
+    return finish

@@ -1,59 +1,86 @@
-"""Numbering a camera's frames. Everything here changes the draft of the camera's gate."""
+"""Numbering and timing a camera's frames. Everything here changes the draft of the camera's record."""
+
+from msgspec.structs import replace
 
 from facestream.config import Camera
-from facestream.runtime.feed.buffer import Capture, Still
-from facestream.stages.messages import Frame
-from facestream.transport.control.records import FeedRecord
-from facestream.transport.queues.parcels import SILENT_SECONDS, Ended
+from facestream.stages.messages import Ended, Frame
+from facestream.transport.control.records import SILENT_SECONDS, ArbitrateRecord, FeedRecord
+
+_RATE_SECONDS = 3.0
 
 
 class Numbering:
-    def __init__(self, name: str, camera: Camera, gate: FeedRecord) -> None:
-        self._name, self._camera, self._gate = name, camera, gate
-        self._offset_seconds: float | None = None
+    def __init__(self, record: FeedRecord) -> None:
+        self._record = record
+        self._source_time: float | None = None  # of the last frame, by its source's clock
+        self._counted: tuple[float, int, int, int] | None = None
 
-    def can_carry_on(self, job: str, now: float) -> bool:
+    def can_carry_on(self, job: str, camera: Camera, now: float) -> bool:
         """Whether another feeder's epoch can go on, and with it the camera's tracks."""
-        gate = self._gate
-        return gate.open and gate.job == job and (not gate.live or now - gate.frame_at < SILENT_SECONDS)
+        record, silence_seconds = self._record, max(SILENT_SECONDS, camera.silence_seconds)
+        return record.job == job and (not record.live or now - record.frame_at < silence_seconds)
 
-    def frame(self, capture: Capture, still: Still, now: float) -> Frame:
-        gate, live = self._gate, self._camera.live
-        if not gate.open:
-            # The clock makes an epoch new even to a Redis that has forgotten the last one.
-            gate.epoch, gate.number, gate.time = max(gate.epoch + 1, int(now * 1000)), 0, 0.0
-            self._offset_seconds = -capture.time if live else 0.0
-        elif self._offset_seconds is None:
-            self._offset_seconds = gate.time + now - gate.frame_at - capture.time if live else 0.0
-        # A producer that waits for us may replay a recording at any speed, so its frames are spaced at `fps`.
-        step = 1 / self._camera.fps if gate.open and live and capture.lossless else 0
-        gate.time = max(gate.time + step, capture.time + self._offset_seconds)
-        height, width = still.grey.shape
-        frame = Frame(
-            camera=self._name,
-            epoch=gate.epoch,
-            number=gate.number,
-            source=capture.source,
-            index=gate.received if live else capture.index,
-            time=gate.time,
-            received_at=capture.received_at,
-            live=live,
-            source_size=still.source_size,
-            size=(width, height),
-            still=(capture.is_picture and not live) or "id" in capture.echo,
-            id=capture.echo.get("id"),
-            entry=capture.echo.get("entry"),
-        )
-        gate.number += 1
-        gate.next += 1
-        gate.open, gate.phase, gate.detail, gate.frame_at = True, "up", "", now
-        return frame
+    def is_continued_by(self, frame: Frame, camera: Camera) -> bool:
+        """False for a producer's picture whose `at` shows it to be from another recording than the last."""
+        last = self._record.at
+        if not (self._record.open and frame.live):
+            return True
+        if frame.at is None or last is None:
+            return frame.at is last
+        return 0 <= frame.at - last <= camera.silence_seconds
+
+    def number(self, frame: Frame, lossless: bool, camera: Camera, now: float) -> Frame:
+        record = self._record
+        if not record.open:
+            # A replay of a recording gets the same epoch, and so the same ids. For anything else, the clock
+            # makes the epoch new even to a Redis that has forgotten the last one.
+            record.epoch = (
+                max(record.epoch + 1, int(now * 1000)) if frame.at is None else round(frame.at * 1000)
+            )
+            record.first, record.time, record.searched_time = record.next, 0.0, None
+        elif frame.live:
+            record.time += self._step_seconds(frame, lossless, camera, now)
+        if not frame.live:
+            record.time = frame.time
+        self._source_time, record.at = frame.time, frame.at
+        index = record.received if frame.live else frame.index
+        numbered = replace(frame, epoch=record.epoch, number=record.next, index=index, time=record.time)
+        record.next += 1
+        record.open, record.phase, record.detail, record.frame_at = True, "up", "", now
+        return numbered
 
     def drop(self, reason: str, frames: int = 1) -> None:
         if frames > 0:
-            self._gate.dropped[reason] = self._gate.dropped.get(reason, 0) + frames
+            self._record.dropped[reason] = self._record.dropped.get(reason, 0) + frames
 
-    def end(self, reason: str, error: str = "") -> Ended:
-        gate = self._gate
-        gate.open, gate.ends, gate.end_reason = False, gate.ends + 1, reason
-        return Ended(gate.ends, reason, error)
+    def end(self, reason: str, detail: str) -> Ended:
+        record = self._record
+        never_up = record.live and not record.open
+        record.open, record.ends, record.end_reason = False, record.ends + 1, reason
+        return Ended(record.ends, reason, detail, never_up)
+
+    def measure_rates(self, arbitrated: ArbitrateRecord, silence_seconds: float, now: float) -> None:
+        """From one frame to a later one, so that a slow camera's rates are steady too."""
+        record, received = self._record, self._record.received
+        counts = received, arbitrated.finished, received - record.next + sum(arbitrated.dropped.values())
+        if self._counted is None:
+            self._counted = (now, *counts) if record.frame_at == now else None
+            return
+        then, *before = self._counted
+        has_news = record.frame_at == now or counts[2] > before[2]
+        due_seconds = (
+            (_RATE_SECONDS if record.received_fps else 1) if has_news else _RATE_SECONDS + silence_seconds
+        )
+        if now - then >= due_seconds:
+            rates = [(new - old) / (now - then) for new, old in zip(counts, before, strict=True)]
+            record.received_fps, record.finished_fps, record.dropped_fps = rates
+            self._counted = now, *counts
+
+    def _step_seconds(self, frame: Frame, lossless: bool, camera: Camera, now: float) -> float:
+        """Video time advances by steps, so nothing that one frame does can hold back the later ones."""
+        record = self._record
+        if frame.at is not None and record.at is not None:
+            return frame.at - record.at
+        step = now - record.frame_at if self._source_time is None else frame.time - self._source_time
+        # A producer that waits for us may replay a recording at any speed, so its frames are spaced at `fps`.
+        return max(step, 1 / camera.fps if lossless else 0)

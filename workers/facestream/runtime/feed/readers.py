@@ -1,123 +1,178 @@
-"""Filling a camera's tray: from a source, in a thread of its own, or from an inbox."""
+"""Filling a camera's buffer from its source. A reader gives the jobs, and a decoder thread does them."""
 
 import itertools
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 
-from facestream.config import Camera
-from facestream.errors import FacestreamError, SourceError
-from facestream.runtime.feed.buffer import FILE_BATCH, Break, Capture, Still, Tray, develop
-from facestream.runtime.feed.plan import Plan
+from facestream.errors import FacestreamError, SourceError, describe
+from facestream.runtime.feed.camera import CameraFeed
+from facestream.runtime.feed.captures import Break, Capture, prepare, stored_size
+from facestream.runtime.feed.decoders import SLICE_SECONDS, Job
+from facestream.runtime.feed.window import Window
 from facestream.runtime.worker import Worker
-from facestream.sources import Shot, follow, read
+from facestream.sources import LiveSource, Shot, Skipped, read
 from facestream.sources.pictures import Picture
-from facestream.transport.connection.entries import ordinal
-from facestream.transport.streams.inboxes import Posting
+from facestream.stages.messages import Frame
+from facestream.transport.streams.preview import Previews
 
 log = logging.getLogger(__name__)
 
-MAX_ID_CHARACTERS = 1024
-
-_RETRY_SECONDS = 2.0
+#: A frame that can hold no face waits for the next search, but for at most this share of its age limit.
+_QUIET_SHARE, _MAX_QUIET_SECONDS = 0.2, 0.2
+#: Frames arrive unevenly, and a search that is due within this is due now.
+_SLACK_SECONDS = 0.01
+#: A file is read further ahead while fewer than this many of its frames wait, and by as many at a time.
+_FILE_FRAMES = 32
 _DAMAGE_LOG_SECONDS = 60.0
 
+Item = Capture | Break | Skipped
 
-class SourceTap(threading.Thread):
-    """A daemon, because a decoder can block for seconds where no signal reaches it."""
 
-    def __init__(
-        self, worker: Worker, name: str, camera: Camera, tray: Tray, ring: Callable[[], None]
-    ) -> None:
-        super().__init__(name=f"camera {name}", daemon=True)
-        self.stop = threading.Event()
-        #: Frames of a file that an earlier feeder has sent.
-        self.skip = 0
-        self._worker, self._name, self._camera, self._tray, self._ring = worker, name, camera, tray, ring
-        self._cpu_seconds = 0.0
-        self._damage_logged_at = -_DAMAGE_LOG_SECONDS
+class Reader:
+    def __init__(self, worker: Worker, feed: CameraFeed, window: Window, previews: Previews) -> None:
+        self.feed = feed
+        #: One of its jobs is waiting or running.
+        self.is_busy = False
+        self.closed = threading.Event()
+        self._worker, self._window, self._previews = worker, window, previews
+        self._damage_logged_at = -math.inf
 
-    def run(self) -> None:
-        while not self.stop.is_set():
-            try:
-                (self._follow if self._camera.live else self._read)()
-                error = ""
-            except FacestreamError as failure:
-                error = str(failure)
-            except Exception as failure:  # its text could hold the URL, and so a password
-                error = f"{self._name}: reading failed with {type(failure).__name__}"
-            if not self._camera.live:
-                return self._hand(Break("ended", error))
-            self._hand(Break("down", error))
-            self.stop.wait(_RETRY_SECONDS)
+    def close(self) -> None:
+        self.closed.set()
 
-    def _follow(self) -> None:
-        for item in follow(self._camera, self.stop, self._on_damage):
-            if isinstance(item, SourceError):
-                self._worker.metrics.reconnected(self._name)
-                self._hand(Break("down", str(item)))
-            else:
-                self._tray.put_live(self._capture(item, keep_shot=True))
-                self._ring()
+    def _job(self, work: Callable[[], list[Item]], on_done: Callable[[CameraFeed], None]) -> Job:
+        def finish(items: list[Item]) -> None:
+            self.is_busy = False
+            if not self.closed.is_set():
+                self.feed.put(items)
+                on_done(self.feed)
 
-    def _read(self) -> None:
-        shots: Iterator[Shot] = read(self._camera, self.stop, self._on_damage)
-        for shot in itertools.islice(shots, self.skip, None):
-            self._tray.wait_for_room(self.stop)
-            if self.stop.is_set():
-                return
-            had_batch = self._tray.has_batch
-            self._tray.put(self._capture(shot, keep_shot=shot.index % FILE_BATCH == 0))
-            # The first frame goes at once, so that the networks load while the rest are decoded.
-            if (self._tray.has_batch and not had_batch) or shot.index == 0:
-                self._ring()
+        self.is_busy = True
+        return lambda: partial(finish, work())
 
-    def _capture(self, shot: Shot, keep_shot: bool) -> Capture:
-        received_at, still = (
-            self._worker.clock.now(),
-            develop(shot, self._camera, isinstance(shot, Picture) and not self._camera.live),
+    def _capture(self, shot: Shot, received_at: float) -> Capture:
+        camera, is_picture = self.feed.plan.camera, isinstance(shot, Picture)
+        live, sizes = camera.live, (shot.size, stored_size(shot.size, camera))
+        frame = Frame(
+            *(self.feed.name, 0, 0, shot.source, shot.index, shot.time, received_at, live, *sizes),
+            still=is_picture and not live,
+            at=None if live else shot.at,
+            page=shot.page,
         )
-        before, self._cpu_seconds = self._cpu_seconds, time.thread_time()
-        lossless, kept = not self._camera.live, shot if keep_shot else None
-        capture = Capture(shot.source, shot.index, shot.time, received_at, lossless, still, kept)
-        capture.cost_seconds = self._cpu_seconds - before
-        capture.is_picture = isinstance(shot, Picture)
-        return capture
+        return Capture(frame, shot, not live, received_at, is_picture)
 
-    def _hand(self, item: Break) -> None:
-        if not self.stop.is_set():
-            self._tray.put(item)
-            self._ring()
+    def _prepare(self, capture: Capture, is_newest: bool) -> None:
+        preview_px = self._previews.wanted(self.feed.name) if is_newest else None
+        prepare(capture, self.feed.plan.camera, preview_px)
 
     def _on_damage(self, message: str) -> None:
-        self._worker.metrics.damaged(self._name)
+        self._worker.metrics.damaged(self.feed.name)
         if time.monotonic() - self._damage_logged_at > _DAMAGE_LOG_SECONDS:
             self._damage_logged_at = time.monotonic()
-            log.warning("%s", message, extra={"camera": self._name})
+            log.warning("%s", message, extra={"camera": self.feed.name})
 
 
-def posted(key: str, posting: Posting, now: float) -> Capture:
-    """An inbox's entry. Its id is the time at which Redis received it, which serves as video time."""
-    echo = {"entry": posting.entry.decode()}
-    if posting.id is not None:
-        echo["id"] = posting.id.decode(errors="backslashreplace")
-    seconds = ordinal(posting.entry)[0] / 1000
-    return Capture(
-        key, 0, seconds, now, posting.lossless, posting.image, entry=posting.entry, echo=echo, is_picture=True
-    )
+class LiveReader(Reader):
+    """Packets wait in the source, undecoded, until a tick asks for them."""
+
+    def __init__(self, worker: Worker, feed: CameraFeed, window: Window, previews: Previews) -> None:
+        super().__init__(worker, feed, window, previews)
+        self.source = LiveSource(feed.plan.camera, self._on_damage)
+
+    def close(self) -> None:
+        super().close()
+        self.source.close()
+
+    def job(self, offset_seconds: float, on_done: Callable[[CameraFeed], None]) -> Job | None:
+        """`offset_seconds` turns this host's monotonic time into Redis's."""
+        if self.is_busy or not (waiting := self.source.waiting()):
+            return None
+        feed, (oldest, newest) = self.feed, waiting
+        self.source.camera = camera = feed.plan.camera
+        is_quiet = feed.is_quiet and not self._previews.is_watched(feed.name)
+        search_at = feed.searched_at + camera.search_interval_seconds - _SLACK_SECONDS
+        patience_seconds = min(_QUIET_SHARE * self._window.max_age_seconds, _MAX_QUIET_SECONDS)
+        if is_quiet and newest + offset_seconds < search_at and time.monotonic() - oldest < patience_seconds:
+            return None
+        return self._job(partial(self._decode, offset_seconds, is_quiet), on_done)
+
+    def _decode(self, offset_seconds: float, is_quiet: bool) -> list[Item]:
+        items: list[Item] = []
+        taken = self.source.take(self._window.too_late(time.monotonic(), queued=False), not is_quiet)
+        for each in taken:
+            if isinstance(each, SourceError):
+                self._worker.metrics.reconnected(self.feed.name)
+                items.append(Break("down", str(each)))
+            elif isinstance(each, Skipped):
+                items.append(each)
+            else:
+                items.append(capture := self._capture(each, each.arrived + offset_seconds))
+                if each.catching_up:
+                    capture.waiting_since = time.monotonic() + offset_seconds
+                # Of a quiet camera's frames, only the one that is due a search is ever read.
+                if not is_quiet or each is taken[-1] or capture.is_picture:
+                    self._prepare(capture, each is taken[-1])
+        return items
 
 
-def unwrap(capture: Capture, plan: Plan) -> tuple[Shot | None, Still]:
-    """A capture's pixels. Raises SourceError for an inbox's entry that holds no acceptable picture."""
-    limit_mb = plan.settings.config.limits.max_image_mb
-    if isinstance(capture.content, Still):
-        return capture.shot, capture.content
-    if capture.content is None:
-        raise SourceError("it has no `image` field")
-    if len(capture.content) > limit_mb * 2**20:
-        raise SourceError(f"the image is larger than {limit_mb:g} MB")
-    if len(capture.echo.get("id", "")) > MAX_ID_CHARACTERS:
-        raise SourceError(f"the id is longer than {MAX_ID_CHARACTERS} characters")
-    picture = Picture(capture.content)
-    return picture, develop(picture, plan.camera, "id" in capture.echo)
+class FileReader(Reader):
+    def __init__(self, worker: Worker, feed: CameraFeed, window: Window, previews: Previews) -> None:
+        super().__init__(worker, feed, window, previews)
+        self._sent = feed.record.next - feed.record.first if feed.record.open else 0
+        self._shots: Iterator[Shot] | None = None
+        self._has_ended = False
+
+    def job(self, on_done: Callable[[CameraFeed], None]) -> Job | None:
+        if self.is_busy or self._has_ended or len(self.feed.buffer) >= _FILE_FRAMES or self.feed.is_full:
+            return None
+        return self._job(self._decode, on_done)
+
+    def _decode(self) -> list[Item]:
+        items: list[Item] = []
+        deadline, error = time.monotonic() + SLICE_SECONDS, ""
+        try:
+            if self._shots is None:
+                shots = read(self.feed.plan.camera, self.closed, self._on_damage)
+                self._shots = itertools.islice(shots, self._sent, None)
+            for shot in self._shots:
+                items.append(capture := self._capture(shot, self._worker.clock.now()))
+                self._prepare(capture, is_newest=True)
+                if len(items) == _FILE_FRAMES or time.monotonic() > deadline:
+                    return items
+        except FacestreamError as failure:
+            error = str(failure)
+        except Exception as failure:
+            error = f"{self.feed.name}: reading failed with {describe(failure)}"
+        self._shots, self._has_ended = None, True
+        return [*items, Break("ended", error)]
+
+
+class InboxReader(Reader):
+    """Its pictures are in the buffer already. They are decoded only when there is room for them."""
+
+    def job(self, most: int, now: float, on_done: Callable[[CameraFeed], None]) -> Job | None:
+        head = self.feed.buffer[0] if self.feed.buffer else None
+        if self.is_busy or not isinstance(head, Capture) or head.is_decoded:
+            return None
+        return self._job(partial(self._decode, most, now - self._window.too_late(now, queued=True)), on_done)
+
+    def _decode(self, most: int, margin_seconds: float) -> list[Item]:
+        clock, waiting = (
+            self._worker.clock,
+            [each for each in self.feed.buffer.copy() if isinstance(each, Capture)],
+        )
+        too_late, deadline = clock.now() - margin_seconds, clock.now() + SLICE_SECONDS
+        worthy = (
+            each for each in waiting if each.lossless or each.waiting_since >= too_late or each is waiting[-1]
+        )
+        for capture in itertools.islice((each for each in worthy if not each.is_decoded), most):
+            started = clock.now()
+            self._prepare(capture, is_newest=True)
+            capture.waiting_since += clock.now() - started  # else a huge picture would always be stale
+            if clock.now() > deadline:
+                break
+        return []

@@ -1,20 +1,19 @@
-"""Arbitrate's step: put each camera's frames in order, settle them, and notice those that will never come."""
+"""The arbitrate worker: it puts each camera's frames in order, and notices those that will never come."""
 
 from collections.abc import Mapping
 
-from facestream.runtime.stage.ledger import Ledger, unpack_ledger
-from facestream.runtime.stage.loop import Job, PartitionStep
-from facestream.runtime.stage.settlement import Canvases, Settlement
+from facestream.runtime.stage.checkpoint import Checkpoint, HeldCamera, unpack_checkpoint
+from facestream.runtime.stage.loop import StatefulStage, Task
+from facestream.runtime.stage.release import Release
 from facestream.runtime.worker import Worker
-from facestream.stages.messages import Verdicts
-from facestream.transport.connection.keys import MESSAGE_VERSION
-from facestream.transport.control.records import FeedRecord, pack
-from facestream.transport.queues import ledgers
+from facestream.stages.messages import Dropped, Ended, Verdicts
+from facestream.transport.control import records
+from facestream.transport.control.records import SILENT_SECONDS, FeedRecord
 from facestream.transport.queues.backlog import is_drained
 from facestream.transport.queues.dead import MAX_ATTEMPTS
 from facestream.transport.queues.outbox import relay
-from facestream.transport.queues.parcels import SILENT_SECONDS, Dropped, Ended, Parcel, Ticket
 from facestream.transport.queues.pixels import fetch_ahead
+from facestream.transport.queues.routing import Envelope
 
 #: A file whose feeder has been gone this long will not be resumed in time to keep its tracks.
 ABANDONED_SECONDS = 60
@@ -24,108 +23,113 @@ FORGET_SECONDS = 600
 _QUIET_SECONDS = 1.0
 
 
-class Arbiter(PartitionStep):
+class Arbitrate(StatefulStage):
     accepts = Verdicts, Dropped, Ended
 
     def __init__(self, worker: Worker) -> None:
         super().__init__(worker)
-        self._ledgers: dict[int, dict[str, Ledger]] = {}
-        self._canvases: Canvases = {}
+        self._saved: dict[int, dict[str, bytes]] = {}  # by partition: checkpoints that are not unpacked yet
+        self._cameras: dict[str, HeldCamera] = {}
 
-    def process(self, jobs: list[Job], now: float) -> None:
-        settlements: dict[str, Settlement] = {}
-        for job in jobs:
-            camera, parcel = job.ticket.camera, Parcel(job.ticket, job.body)
-            if camera not in settlements:
-                settlements[camera] = self._settlement(job.entry.partition, camera, now)
-            settlement = settlements[camera]
-            settlement.ledger.heard_at = now
-            # Burying the entry has not helped, so the culprit is among the frames that waited for it.
-            settlement.condemned = job.entry.attempts > 2 * MAX_ATTEMPTS
-            if isinstance(job.body, Ended):
-                settlement.ledger.order.mark(job.ticket.sequence, parcel)
-            elif not settlement.ledger.order.add(job.ticket.sequence, parcel):
-                settlement.spent.append(job.ticket)  # it has been counted as late
-        wants = [
-            want for each in settlements.values() for want in each.release(each.ledger.overdue(now), "late")
+    def process(self, tasks: list[Task], now: float) -> None:
+        releases: dict[str, Release] = {}
+        for entry, transaction, envelope in tasks:
+            if (release := releases.get(envelope.camera)) is None:
+                release = releases[envelope.camera] = Release(
+                    self, transaction, self._camera(envelope.camera), now
+                )
+            # Dropping the entry has not helped, so the culprit is among the frames that waited for it.
+            release.condemned = entry.attempts > 2 * MAX_ATTEMPTS
+            release.add(envelope)
+        wanted = [
+            rows
+            for each in releases.values()
+            for rows in each.take(each.camera.checkpoint.overdue(now), "late")
         ]
-        if len(wants) > 1:  # one frame's rows take one round trip either way
-            fetch_ahead(self.worker.link, wants)
-        for settlement in settlements.values():
-            self._finish(settlement)
+        fetch_ahead(self.worker.link, wanted)
+        for release in releases.values():
+            self._finish(release)
 
     def tend(self) -> None:
         worker, layout = self.worker, self.worker.layout
-        for camera, gate in self.share_partitions().items():
-            if (partition := layout.partition(camera)) in self._ledgers:
-                self._tend_camera(partition, camera, gate, worker.clock.now())
+        for name, record in self.share_partitions().items():
+            if layout.partition(name) in self._saved:
+                self._tend_camera(self._camera(name), record, worker.clock.now())
         if worker.link.clustered:  # for a worker that died between its commit and its relay
-            for shard in {layout.shard(partition) for partition in self._ledgers}:
+            for shard in {layout.shard(partition) for partition in self._saved}:
                 relay(worker.link, shard)
 
-    def _tend_camera(self, partition: int, camera: str, gate: FeedRecord, now: float) -> None:
-        link, layout = self.worker.link, self.worker.layout
-        ledger = self._ledgers[partition].get(camera) or Ledger()
-        owed = gate.next > ledger.order.next or gate.ends > ledger.tally.ends
-        quiet = now - ledger.heard_at
-        if owed and quiet > _QUIET_SECONDS and is_drained(link, layout, partition):
-            # Somebody has trimmed or deleted entries. This ends even a file's wait.
-            settlement = self._settlement(partition, camera, now)
-            if gate.open:  # frames followed the end, and their new epoch has done its work
-                settlement.ledger.tally.ends = gate.ends
-            else:
-                settlement.ledger.order.mark(gate.next, _last_end(camera, gate, now))
-            settlement.release(gate.next, "lost")
-        elif (overdue := ledger.overdue(now)) and is_drained(link, layout, partition, [self.stage]):
-            settlement = self._settlement(partition, camera, now)
-            settlement.release(overdue, "late")
-        elif (
-            ledger.is_open
-            and _is_silent(gate, quiet, now)
-            and is_drained(link, layout, partition, [self.stage])
-        ):
-            settlement = self._settlement(partition, camera, now)
-            settlement.close("silent")
-        else:
-            keep_seconds = _QUIET_SECONDS if gate.phase == "removed" else FORGET_SECONDS
-            if not owed and not ledger.is_open and now - gate.touched_at > keep_seconds:
-                self._forget(partition, camera, gate)
-            return
-        self._finish(settlement)
-        self.queue.commit()
-
-    def _settlement(self, partition: int, camera: str, now: float) -> Settlement:
-        if camera not in self._ledgers[partition]:
-            self._ledgers[partition][camera] = Ledger()
-        ledger, unit = self._ledgers[partition][camera], self.queue.partition_unit(partition)
-        return Settlement(self, self._canvases, unit, camera, ledger, now)
-
-    def _finish(self, settlement: Settlement) -> None:
-        settlement.settle()
-        camera = settlement.camera
-        self.queue.save(self.worker.layout.partition(camera), camera, pack(settlement.ledger))
-
-    def _forget(self, partition: int, camera: str, gate: FeedRecord) -> None:
-        ledgers.forget(self.queue.partition_unit(partition), camera, gate)
-        self.queue.save(partition, camera, None)
-        self._ledgers[partition].pop(camera, None)
-        self._canvases.pop(camera, None)
-        self.queue.commit()
-
     def on_load(self, partition: int, saved: Mapping[str, bytes] | None) -> None:
-        for camera in self._ledgers.pop(partition, {}):
-            self._canvases.pop(camera, None)
+        place = self.worker.layout.partition
+        self._cameras = {name: camera for name, camera in self._cameras.items() if place(name) != partition}
+        self._saved.pop(partition, None)
         if saved is not None:
-            self._ledgers[partition] = {camera: unpack_ledger(packed) for camera, packed in saved.items()}
+            self._saved[partition] = dict(saved)
+
+    def _camera(self, name: str) -> HeldCamera:
+        if name not in self._cameras:
+            layout = self.worker.layout
+            record = records.read_arbitrate_record(self.worker.link, layout.shard_of(name), name)
+            saved = self._saved[layout.partition(name)].pop(name, None)
+            self._cameras[name] = HeldCamera(
+                name, unpack_checkpoint(saved) if saved else Checkpoint(), record
+            )
+        return self._cameras[name]
+
+    def _tend_camera(self, camera: HeldCamera, fed: FeedRecord, now: float) -> None:
+        link, layout, checkpoint = self.worker.link, self.worker.layout, camera.checkpoint
+        partition, quiet_seconds = layout.partition(camera.name), now - checkpoint.heard_at
+
+        def begin() -> Release:
+            return Release(self, self.queue.partition_transaction(partition), camera, now)
+
+        def has_read_all() -> bool:
+            return is_drained(link, layout, partition, [self.name])
+
+        owed = fed.next > checkpoint.order.next or fed.ends > camera.record.ends
+        if owed and quiet_seconds > _QUIET_SECONDS and is_drained(link, layout, partition):
+            # Somebody has trimmed or deleted entries. This ends even a file's wait.
+            if fed.open:  # frames followed the end, and their new epoch has done its work
+                camera.record.ends = fed.ends
+            else:
+                checkpoint.order.mark(fed.next, _last_end(camera.name, fed, now))
+            (release := begin()).take(fed.next, "lost")
+        elif (overdue := checkpoint.overdue(now)) and has_read_all():
+            (release := begin()).take(overdue, "late")
+        elif checkpoint.is_open and _is_silent(fed, quiet_seconds, now) and has_read_all():
+            (release := begin()).close("silent", "its feeder has gone")
+        else:
+            if not owed and not checkpoint.is_open and self._is_forgotten(camera.name, fed, now):
+                records.forget(self.queue.partition_transaction(partition), camera.name, fed)
+                self.queue.save(partition, camera.name, None)
+                del self._cameras[camera.name]
+                self.queue.commit()
+            return
+        self._finish(release)
+        self.queue.commit()
+
+    def _is_forgotten(self, name: str, fed: FeedRecord, now: float) -> bool:
+        """A camera may also have left the settings while no feeder was there to say so."""
+        unlisted = fed.listed and name not in self.worker.config.cameras
+        keep_seconds = _QUIET_SECONDS if fed.phase == "removed" else FORGET_SECONDS
+        return now - fed.touched_at > (
+            min(keep_seconds, SILENT_SECONDS) if unlisted and fed.live else keep_seconds
+        )
+
+    def _finish(self, release: Release) -> None:
+        release.finish()
+        camera = release.camera
+        self.queue.save(
+            self.worker.layout.partition(camera.name), camera.name, records.pack(camera.checkpoint)
+        )
 
 
-def _is_silent(gate: FeedRecord, quiet_seconds: float, now: float) -> bool:
+def _is_silent(fed: FeedRecord, quiet_seconds: float, now: float) -> bool:
     """A feeder reports its camera's silence. This is for one that is gone, or whose word is held up."""
-    if not gate.live:
-        return now - gate.touched_at > ABANDONED_SECONDS
-    return quiet_seconds > SILENT_SECONDS and not (gate.is_attended(now) and gate.open)
+    if not fed.live:
+        return now - fed.touched_at > ABANDONED_SECONDS
+    return quiet_seconds > SILENT_SECONDS and not (fed.is_attended(now) and fed.open)
 
 
-def _last_end(camera: str, gate: FeedRecord, now: float) -> Parcel:
-    ticket = Ticket(MESSAGE_VERSION, camera, gate.next, gate.settings, "", now, None)
-    return Parcel(ticket, Ended(gate.ends, gate.end_reason, gate.detail if gate.phase == "failed" else ""))
+def _last_end(camera: str, fed: FeedRecord, now: float) -> Envelope:
+    return Envelope(camera, fed.next, fed.settings, Ended(fed.ends, fed.end_reason, fed.detail), now, None)

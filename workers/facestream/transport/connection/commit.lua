@@ -1,8 +1,8 @@
--- Apply units of work in one shard, each wholly or not at all. Returns 1 or 0 for each unit.
+-- Apply transactions in one shard, each wholly or not at all. Returns 1 or 0 for each.
 --
--- ARGV is a series of units: the number of arguments that follow in the unit, then its steps.
--- A step is the length of a command, the reply that it must give, and the command. A unit stops at the first
--- wrong reply, so its guards come first. An empty reply accepts any; an array is compared by its length.
+-- ARGV is a series of transactions: the number of arguments that follow in it, then its steps.
+-- A step is the length of a command, the reply that it must give, and the command. A transaction stops at its
+-- first wrong reply, so its guards come first. An empty reply accepts any; an array is compared by its length.
 local applied = {}
 local at = 1
 while at <= #ARGV do

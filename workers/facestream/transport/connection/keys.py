@@ -62,8 +62,8 @@ class Keys:
 class Shard:
     def __init__(self, stem: str) -> None:
         self.key = stem
-        self.gates = f"{stem}:gates"
-        self.tallies = f"{stem}:tallies"
+        self.feed_records = f"{stem}:records:feed"
+        self.arbitrate_records = f"{stem}:records:arbitrate"
         self.outbox = f"{stem}:outbox"
 
     def stream(self, stage: str, partition: int) -> str:
@@ -75,8 +75,11 @@ class Shard:
     def pixels(self, name: str) -> str:
         return f"{self.key}:pixels:{name}"
 
-    def colour(self, name: str) -> str:
-        return f"{self.key}:colour:{name}"
+    def background(self, camera: str) -> str:
+        return f"{self.key}:background:{camera}"
+
+    def best_faces(self, camera: str) -> str:
+        return f"{self.key}:best:{camera}"
 
     def blob(self, digest: str) -> str:
         return f"{self.key}:blob:{digest}"
@@ -106,6 +109,9 @@ class Layout:
 
     def shard(self, partition: int) -> Shard:
         return self.shards[partition % len(self.shards)]
+
+    def shard_of(self, camera: str) -> Shard:
+        return self.shard(self.partition(camera))
 
     def streams(self, stage: str) -> list[str]:
         return list(dict.fromkeys(self.shard(p).stream(stage, p) for p in self.partitions))

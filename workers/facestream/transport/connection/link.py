@@ -7,8 +7,9 @@ what Redis holds. The hot path packs commands itself, at a third of the cost of 
 import contextlib
 import os
 import socket
+import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any, cast
 
@@ -25,12 +26,20 @@ from facestream.names import DEFAULT_PREFIX
 from facestream.transport.connection.keys import Keys
 
 Command = tuple[Any, ...]
+Ask = Callable[[Sequence[Command]], list[Any]]  # sends commands together, and returns their replies
 Node = tuple[str, int] | None  # None is the address in the URL
 
 TIMEOUT_SECONDS = 3.0
 TROUBLE = (exceptions.RedisError, exceptions.RedisClusterException)
 #: The kinds of TROUBLE that waiting does not cure.
 REFUSALS = (exceptions.AuthenticationError, exceptions.NoPermissionError)
+
+#: The timeout applies to each piece of this size, so a narrow link is not taken for a dead one.
+_PIECE_BYTES = 2**18
+#: What has been sent may still lie in buffers on the way. Its reply is waited for at this rate.
+_SLOWEST_BYTES_A_SECOND = 250_000
+#: A server, or a proxy, may have closed a connection that has been idle for longer.
+_TRUSTED_SECONDS = 0.9
 
 
 class Selectable(AbstractConnection):
@@ -60,7 +69,7 @@ class Link:
         self.address: str = self._options.get("path") or "{host}:{port}".format(**self._options)
         self._slots: list[tuple[int, int, Node]] | None = None  # empty for a single server
         self._known: list[Node] = [None]
-        self._idle: defaultdict[Node, list[AbstractConnection]] = defaultdict(list)
+        self._idle: defaultdict[Node, list[tuple[Selectable, float]]] = defaultdict(list)
         self._clients: dict[Node, redis.Redis] = {}
         self._cluster: redis.RedisCluster | None = None
 
@@ -97,13 +106,13 @@ class Link:
     def batch(self, key: str, commands: Sequence[Command]) -> list[Any]:
         return self.ask(self.node(key), commands)
 
-    def gather(self, commands: Sequence[Command], *, key_at: int = 1, lenient: bool = False) -> list[Any]:
+    def gather(self, commands: Sequence[Command], *, lenient: bool = False) -> list[Any]:
         """Replies to commands whose keys may lie anywhere, in one round trip for each node."""
         if not self.clustered:
             return self.ask(None, commands, lenient=lenient)
         places = defaultdict(list)
         for index, command in enumerate(commands):
-            places[self.node(command[key_at])].append(index)
+            places[self.node(command[2 if command[0] in ("XINFO", "XGROUP") else 1])].append(index)
         replies: dict[int, Any] = {}
         for node, indices in places.items():
             answers = self.ask(node, [commands[index] for index in indices], lenient=lenient)
@@ -114,28 +123,19 @@ class Link:
         """If `lenient`, a refused command's error takes the place of its reply."""
         if not commands:
             return []
+        connection = self._borrow(node)
         try:
-            connection = self._idle[node].pop()
-        except IndexError:
-            connection = self.open(node)
-        replies: list[Any] = []
-        refusal = None
-        try:
-            send(connection, commands)
-            for _ in commands:
-                try:
-                    replies.append(receive(connection))
-                except exceptions.ResponseError as error:
-                    refusal = refusal or error
-                    replies.append(error)
+            replies = receive(connection, len(commands), send(connection, commands))
         except BaseException:
             connection.disconnect()  # type: ignore[no-untyped-call]
             self._idle.pop(node, None)  # what broke this connection broke those too
             raise
-        self._idle[node].append(connection)
-        if refusal and not lenient:
-            raise refusal
-        return replies
+        self._idle[node].append((connection, time.monotonic()))
+        for reply in replies:
+            if isinstance(reply, exceptions.ReadOnlyError):  # a primary that has been demoted
+                self._idle.pop(node, None)
+                raise reply
+        return replies if lenient else accepted(replies)
 
     def open(self, node: Node) -> Selectable:
         """A connection of the caller's own, for a read that blocks."""
@@ -143,7 +143,8 @@ class Link:
         return _selectable(options.pop("connection_class", redis.Connection))(**options)
 
     def recover(self) -> None:
-        """After TROUBLE: ask again where a cluster's slots are."""
+        """After TROUBLE: connect afresh, since another server may have the address, and find the slots."""
+        self._idle.clear()  # connections close when they are collected
         if self._slots:
             self._cluster = None
             with contextlib.suppress(*TROUBLE):
@@ -160,9 +161,15 @@ class Link:
     def close(self) -> None:
         for client in self._clients.values():
             client.connection_pool.disconnect()
-        # Connections close when they are collected.
         self._idle.clear()
         self._cluster = None
+
+    def _borrow(self, node: Node) -> Selectable:
+        with contextlib.suppress(IndexError, exceptions.ConnectionError):
+            connection, used_at = self._idle[node].pop()
+            if time.monotonic() - used_at < _TRUSTED_SECONDS or not connection.can_read(0):
+                return connection
+        return self.open(node)
 
     def _topology(self) -> list[tuple[int, int, Node]]:
         return self._survey() if self._slots is None else self._slots
@@ -216,13 +223,33 @@ def connect(url: str, prefix: str = DEFAULT_PREFIX, *, lazily: bool = False) -> 
     return link
 
 
-def send(connection: AbstractConnection, commands: Sequence[Command]) -> None:
-    packed = b"".join(map(hiredis.pack_command, commands))
-    connection.send_packed_command([packed], check_health=False)  # type: ignore[no-untyped-call]
+def send(connection: AbstractConnection, commands: Sequence[Command]) -> int:
+    """Returns the number of bytes."""
+    packed = memoryview(b"".join(map(hiredis.pack_command, commands)))
+    pieces = [packed[start : start + _PIECE_BYTES] for start in range(0, len(packed), _PIECE_BYTES)]
+    connection.send_packed_command(pieces, check_health=False)  # type: ignore[no-untyped-call]
+    return len(packed)
 
 
-def receive(connection: AbstractConnection) -> Any:
-    return connection.read_response()
+def receive(connection: AbstractConnection, count: int, sent_bytes: int = 0) -> list[Any]:
+    """The next replies. The error with which Redis refused a command takes its reply's place."""
+    replies = []
+    for _ in range(count):
+        if sent_bytes > 4 * _PIECE_BYTES:
+            connection.can_read(sent_bytes / _SLOWEST_BYTES_A_SECOND)
+        try:
+            replies.append(connection.read_response())
+        except exceptions.ResponseError as error:
+            replies.append(error)
+    return replies
+
+
+def accepted(replies: list[Any]) -> list[Any]:
+    """The same replies, or the first refusal among them raised."""
+    for reply in replies:
+        if isinstance(reply, Exception):
+            raise reply
+    return replies
 
 
 def pairs(flat: Sequence[Any]) -> dict[Any, Any]:

@@ -4,13 +4,13 @@ import contextlib
 import selectors
 import socket
 import time
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any, Generic, TypeVar
 
 from redis import exceptions
 from redis.connection import AbstractConnection
 
-from facestream.transport.connection.link import TIMEOUT_SECONDS, Command, Link, receive, send
+from facestream.transport.connection.link import TIMEOUT_SECONDS, Command, Link, accepted, receive, send
 
 #: How long a read blocks. Its empty answer is what shows that an idle connection still works.
 BLOCK_MS = 2000
@@ -38,33 +38,37 @@ class Reader(Generic[Name]):
         self._selector.register(bell.ear, selectors.EVENT_READ)
         self._connections: dict[Name, tuple[AbstractConnection, int]] = {}
         self._deadlines: dict[Name, float] = {}  # of the reads under way, oldest first
+        self._answered: list[Name] = []
 
     def read(self, name: Name, key: str, command: Command) -> None:
         """Start a read, unless one of this name is under way."""
+        if name not in self._deadlines:
+            self._send(name, key, [command])
+
+    def ask_then_read(self, name: Name, key: str, read: Command, commands: Sequence[Command]) -> list[Any]:
+        """Replies to `commands`. The next read travels with them, which spares Redis a wake-up."""
         if name in self._deadlines:
-            return
-        if name in self._connections:
-            send(self._connections[name][0], [command])
-        else:
-            connection = self._link.open(self._link.node(key))
-            send(connection, [command])
-            self._connections[name] = connection, connection.fileno()
-            self._selector.register(connection.fileno(), selectors.EVENT_READ, name)
-        self._deadlines[name] = time.monotonic() + BLOCK_MS / 1000 + TIMEOUT_SECONDS
+            return self._link.batch(key, commands)
+        sent_bytes = self._send(name, key, [*commands, read])
+        connection = self._connections[name][0]
+        replies = receive(connection, len(commands), sent_bytes)
+        if connection.can_read(0):  # its answer may have been taken off the socket with the others
+            self._answered.append(name)
+        return accepted(replies)
 
     def wait(self, seconds: float) -> list[tuple[Name, Any]]:
         """The reads that have ended, each with its reply or the error with which Redis refused it."""
-        replies = []
-        for ready, _ in self._selector.select(seconds):
+        ended, self._answered, replies = self._answered, [], []
+        for ready, _ in self._selector.select(0 if ended else seconds):
             if ready.fileobj is self._bell.ear:
                 self._bell.ear.recv(4096)
-            elif self._deadlines.pop(ready.data, None) is None:
-                self.cancel(ready.data)  # the server closed an idle connection
+            elif ready.data not in ended:
+                ended.append(ready.data)
+        for name in ended:
+            if self._deadlines.pop(name, None) is None:
+                self.cancel(name)  # the server closed an idle connection
             else:
-                try:
-                    replies.append((ready.data, receive(self._connections[ready.data][0])))
-                except exceptions.ResponseError as error:
-                    replies.append((ready.data, error))
+                replies.append((name, receive(self._connections[name][0], 1)[0]))
         # A process that was itself paused wakes with an empty selection, and its answers still to be read.
         if next(iter(self._deadlines.values()), float("inf")) < time.monotonic():
             overdue = self._connections[next(iter(self._deadlines))][0]
@@ -74,6 +78,7 @@ class Reader(Generic[Name]):
 
     def cancel(self, name: Name) -> None:
         self._deadlines.pop(name, None)
+        self._answered = [other for other in self._answered if other != name]
         if name in self._connections:
             connection, descriptor = self._connections.pop(name)
             self._selector.unregister(descriptor)
@@ -82,3 +87,14 @@ class Reader(Generic[Name]):
     def reset(self) -> None:
         for name in list(self._connections):
             self.cancel(name)
+
+    def _send(self, name: Name, key: str, commands: Sequence[Command]) -> int:
+        if name in self._connections:
+            sent_bytes = send(self._connections[name][0], commands)
+        else:
+            connection = self._link.open(self._link.node(key))
+            sent_bytes = send(connection, commands)
+            self._connections[name] = connection, connection.fileno()
+            self._selector.register(connection.fileno(), selectors.EVENT_READ, name)
+        self._deadlines[name] = time.monotonic() + BLOCK_MS / 1000 + TIMEOUT_SECONDS
+        return sent_bytes

@@ -7,7 +7,7 @@ from typing import Any
 
 from redis.exceptions import NoScriptError
 
-from facestream.transport.connection.link import Command, Link
+from facestream.transport.connection.link import Ask, Command, Link
 
 
 class Script:
@@ -16,10 +16,18 @@ class Script:
         self._sha = hashlib.sha1(self._text, usedforsecurity=False).hexdigest()
 
     def __call__(
-        self, link: Link, keys: Sequence[str], args: Sequence[Any], before: Sequence[Command] = ()
+        self,
+        link: Link,
+        keys: Sequence[str],
+        args: Sequence[Any],
+        before: Sequence[Command] = (),
+        after: Sequence[Command] = (),
+        ask: Ask | None = None,
     ) -> list[Any]:
-        """Replies to `before`, which shares the round trip and must be safe to repeat, then the script's."""
+        """The script's reply, then those to `after`. It and `before` must be safe to repeat."""
         try:
-            return link.batch(keys[0], [*before, ("EVALSHA", self._sha, len(keys), *keys, *args)])
+            commands = [*before, ("EVALSHA", self._sha, len(keys), *keys, *args), *after]
+            replies = ask(commands) if ask else link.batch(keys[0], commands)
         except NoScriptError:
-            return link.batch(keys[0], [*before, ("EVAL", self._text, len(keys), *keys, *args)])
+            replies = link.batch(keys[0], [*before, ("EVAL", self._text, len(keys), *keys, *args), *after])
+        return replies[len(before) :]

@@ -12,6 +12,9 @@ from facestream.transport.connection.link import Link
 from facestream.transport.control.records import pack
 
 Owners = dict[str, str]
+Pool = tuple[
+    Mapping[str, int], Collection[str]
+]  # items with their weights, and the workers that can take them
 
 _KEPT_SECONDS = 60
 _unpack = msgspec.msgpack.Decoder(Owners).decode
@@ -46,16 +49,18 @@ class Leases:
     def __init__(self, link: Link, group: str) -> None:
         self._link = link
         self._key = link.keys.control("leases", group)
-        self._owners: Owners = {}
 
-    def read(self) -> Owners:
+    def owners(self) -> Owners:
         packed = self._link.call(self._key, "GETEX", self._key, "EX", _KEPT_SECONDS)
-        self._owners = _unpack(packed) if packed else {}
-        return self._owners
+        return _unpack(packed) if packed else {}
 
-    def settle(self, owners: Owners, worker: str) -> set[str]:
-        """Store the table if it is not the one last read, and return the worker's items."""
-        if owners != self._owners:
+    def claim(self, worker: str, *pools: Pool) -> set[str]:
+        """Spread each pool's items over its workers, and return this worker's."""
+        before = self.owners()
+        owners: Owners = {}
+        for weights, workers in pools:
+            owners |= balance(before, weights, workers)
+        if owners != before:
             # A full server refuses this, and the others then work the same table out for themselves.
             self._link.gather([("SET", self._key, pack(owners), "EX", _KEPT_SECONDS)], lenient=True)
         return {item for item, owner in owners.items() if owner == worker}

@@ -1,4 +1,7 @@
-"""What Redis holds about each camera."""
+"""What Redis holds about each camera: feed's record, arbitrate's record, and its settings.
+
+Each count is kept by the one stage that can know it, and is committed with the frames that it counts.
+"""
 
 from typing import Literal
 
@@ -7,37 +10,46 @@ from msgspec import Struct, field
 
 from facestream.transport.connection.keys import Shard
 from facestream.transport.connection.link import Link, pairs
+from facestream.transport.queues.transaction import Transaction
 
 Phase = Literal["starting", "up", "down", "ended", "failed", "stopped", "removed"]
 
-#: A feeder touches its cameras' gates about once a second. One left alone for this long has no feeder.
+#: A feeder touches its cameras' records about once a second. One left alone for this long has no feeder.
 UNATTENDED_SECONDS = 3.5
+#: A live camera whose feeder has gone, or whose producer has stopped, is down after this long.
+SILENT_SECONDS = 8
 
 pack = msgspec.msgpack.encode
 
 
 class FeedRecord(Struct, array_like=True):
-    """Feed's record of a camera. Frames enter only with a swap of it, so only one feeder's do."""
+    """Frames enter only with a compare-and-swap of this, so only one feeder's do."""
 
-    job: str = ""  # feeders with the same job take over from each other
+    job: str = ""  # the digest of the source: feeders with the same job take over from each other
     owner: str = ""
     live: bool = True
     listed: bool = False  # it is one of the published settings' cameras
     settings: str = ""  # the digest of the camera's settings
     phase: Phase = "starting"
     detail: str = ""  # why it is down, or has failed
-    next: int = 0  # the sequence number of the next frame; unlike `number`, it runs on across epochs
-    epoch: int = 0
-    number: int = 0
-    time: float = 0.0  # the video time of the last frame
+    next: int = 0  # the number of the next frame
+    dropped: dict[str, int] = field(default_factory=dict)  # by reason, before they got a number
     open: bool = False  # there have been frames since the last end
     ends: int = 0
     end_reason: str = ""
-    dropped: dict[str, int] = field(default_factory=dict)  # by reason, before they entered
+    # What another feeder needs to go on exactly where this one stopped:
+    epoch: int = 0
+    first: int = 0  # the number of the epoch's first frame
+    time: float = 0.0  # the video time of the last frame
+    at: float | None = None  # its true time, if it is a recording's
+    size: tuple[int, int] = (0, 0)
+    searched_time: float | None = None  # the video time of the last frame that was due a search
     position: bytes = b"0-0"  # the last entry taken from the camera's inbox
     entries: int = 0  # the inbox's entries that are accounted for
+    attempts: int = 0  # feeders that have started on this part of a file after another had died on it
     frame_at: float = 0.0
     touched_at: float = 0.0
+    # Over the last few seconds:
     received_fps: float = 0.0
     finished_fps: float = 0.0
     dropped_fps: float = 0.0  # at any stage
@@ -54,17 +66,28 @@ class FeedRecord(Struct, array_like=True):
         return not self.is_over and now - self.touched_at < UNATTENDED_SECONDS
 
 
-class ArbitrateRecord(Struct, array_like=True):
-    """Arbitrate's record of a camera, committed with its results."""
+class Sighting(Struct, frozen=True, array_like=True):
+    number: int  # the frame's
+    track_id: str
+    track: int
+    box: tuple[float, float, float, float]
+    score: float
 
-    settled: int = 0  # every frame below this sequence number has had its result or its drop
+
+class ArbitrateRecord(Struct, array_like=True):
+    """What has become of a camera's frames. Feed reads it with each of its commits."""
+
+    settled: int = 0  # every frame below this number has had its result or its drop
     finished: int = 0
     dropped: dict[str, int] = field(default_factory=dict)  # by "stage reason"
     ends: int = 0
     faces: int = 0  # tracks between their `face_entered` and `face_left`
     zones: dict[str, int] = field(default_factory=dict)  # the same for each zone
-    age_seconds: float = 0.0  # of the last frame, when it was settled
+    following: bool = False  # there are tracks, so frames between searches need their pixels too
     needs_whole: bool = False  # the feeder sends only changes, and arbitrate has no picture to apply them to
+    # For a camera with crops: the ids of `faces`, and where they were in frames that feed may still hold.
+    track_ids: list[str] = field(default_factory=list)
+    sightings: list[Sighting] = field(default_factory=list)
 
 
 class CameraSettings(Struct, frozen=True):
@@ -77,18 +100,36 @@ class CameraSettings(Struct, frozen=True):
     run: str  # the `facestream run` that waits for the results, if any
 
 
-unpack_gate = msgspec.msgpack.Decoder(FeedRecord).decode
-unpack_tally = msgspec.msgpack.Decoder(ArbitrateRecord).decode
+unpack_feed_record = msgspec.msgpack.Decoder(FeedRecord).decode
+unpack_arbitrate_record = msgspec.msgpack.Decoder(ArbitrateRecord).decode
 
 
 def read_feed_records(link: Link, shards: list[Shard]) -> dict[str, FeedRecord]:
-    hashes = link.gather([("HGETALL", shard.gates) for shard in shards])
-    return {name.decode(): unpack_gate(gate) for flat in hashes for name, gate in pairs(flat).items()}
+    hashes = link.gather([("HGETALL", shard.feed_records) for shard in shards])
+    return {name.decode(): unpack_feed_record(each) for flat in hashes for name, each in pairs(flat).items()}
 
 
 def read_arbitrate_records(link: Link, shards: list[Shard]) -> dict[str, ArbitrateRecord]:
-    hashes = link.gather([("HGETALL", shard.tallies) for shard in shards])
-    return {name.decode(): unpack_tally(tally) for flat in hashes for name, tally in pairs(flat).items()}
+    hashes = link.gather([("HGETALL", shard.arbitrate_records) for shard in shards])
+    return {
+        name.decode(): unpack_arbitrate_record(each) for flat in hashes for name, each in pairs(flat).items()
+    }
+
+
+def read_arbitrate_record(link: Link, shard: Shard, camera: str) -> ArbitrateRecord:
+    packed = link.call(shard.key, "HGET", shard.arbitrate_records, camera)
+    return unpack_arbitrate_record(packed) if packed else ArbitrateRecord()
+
+
+def save_arbitrate_record(transaction: Transaction, camera: str, record: ArbitrateRecord) -> None:
+    transaction.do("HSET", transaction.shard.arbitrate_records, camera, pack(record))
+
+
+def forget(transaction: Transaction, camera: str, record: FeedRecord) -> None:
+    """Remove a camera's records. If a feeder has come back to it, the whole transaction is refused."""
+    transaction.guard(pack(record), "HGET", transaction.shard.feed_records, camera)
+    transaction.do("HDEL", transaction.shard.feed_records, camera)
+    transaction.do("HDEL", transaction.shard.arbitrate_records, camera)
 
 
 def read_blob(link: Link, shard: Shard, digest: str) -> bytes | None:

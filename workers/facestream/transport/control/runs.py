@@ -7,7 +7,7 @@ from facestream.transport.connection.entries import following
 from facestream.transport.connection.keys import Layout, Shard
 from facestream.transport.connection.link import Link, pairs
 from facestream.transport.connection.reader import BLOCK_MS, Bell, Reader
-from facestream.transport.queues.commit import Unit
+from facestream.transport.queues.transaction import Transaction
 
 #: A file's last line has this for its frame, and for its text the reason why the file failed, if it did.
 END = -1
@@ -22,12 +22,12 @@ class Line(NamedTuple):
     text: bytes
 
 
-def post_lines(unit: Unit, run: str, lines: Sequence[Line]) -> None:
+def post_lines(transaction: Transaction, run: str, lines: Sequence[Line]) -> None:
     """A file's lines wait in a stream of their own, which no retention limit trims."""
-    key = unit.shard.lines(run)
+    key = transaction.shard.lines(run)
     for camera, frame, text in lines:
-        unit.do("XADD", key, "*", "camera", camera, "frame", frame, "text", text)
-    unit.do("EXPIRE", key, _KEPT_SECONDS)
+        transaction.do("XADD", key, "*", "camera", camera, "frame", frame, "text", text)
+    transaction.do("EXPIRE", key, _KEPT_SECONDS)
 
 
 def lines_waiting(link: Link, layout: Layout, run: str) -> int:

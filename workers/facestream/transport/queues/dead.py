@@ -3,7 +3,7 @@
 import msgspec
 
 from facestream.transport.connection.link import Link
-from facestream.transport.queues.commit import Unit
+from facestream.transport.queues.transaction import Transaction
 from facestream.transport.streams.public import Entry
 
 DEAD_LETTERS_KEPT = 1000
@@ -13,8 +13,8 @@ MAX_ATTEMPTS = 3
 _MAX_REASON_CHARACTERS = 300
 
 
-def bury(link: Link, unit: Unit, stage: str, camera: str, reason: str) -> None:
-    unit.publish(link, link.keys.dead, DEAD_LETTERS_KEPT, *_letter(stage, camera, reason))
+def bury(link: Link, transaction: Transaction, stage: str, camera: str, reason: str, **facts: str) -> None:
+    transaction.publish(link, link.keys.dead, DEAD_LETTERS_KEPT, *_letter(stage, camera, reason, **facts))
 
 
 def set_aside(link: Link, sink: str, entry: Entry, reason: str) -> None:

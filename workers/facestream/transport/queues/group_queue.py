@@ -2,14 +2,15 @@
 
 from collections import deque
 from collections.abc import Collection
+from functools import partial
 
 from redis.exceptions import ResponseError
 
 from facestream.transport.connection.entries import Entry
 from facestream.transport.connection.keys import Layout
-from facestream.transport.connection.link import Link, pairs
+from facestream.transport.connection.link import Command, Link, pairs
 from facestream.transport.connection.reader import BLOCK_MS, Bell, Reader
-from facestream.transport.queues.commit import Unit, commit
+from facestream.transport.queues.transaction import Transaction, commit
 
 GROUP = "workers"
 
@@ -27,7 +28,7 @@ class GroupQueue:
         self._reader: Reader[int] = Reader(link, bell)
         self._batches: deque[list[Entry]] = deque()
         self._orphans: deque[tuple[int, bytes, int]] = deque()  # shard, entry, deliveries to record
-        self._units: list[Unit] = []
+        self._transactions: list[Transaction] = []
         self._joined = False
         self._lives = 0
 
@@ -41,7 +42,7 @@ class GroupQueue:
         self._reader.reset()
         self._batches.clear()
         self._orphans.clear()
-        self._units = []
+        self._transactions = []
         self._joined = False
 
     def tend(self, living: Collection[str]) -> None:
@@ -52,9 +53,7 @@ class GroupQueue:
         self._join()
         if self._orphans:
             return
-        groups = self._link.gather(
-            [("XINFO", "CONSUMERS", stream, GROUP) for stream in self._streams], key_at=2
-        )
+        groups = self._link.gather([("XINFO", "CONSUMERS", stream, GROUP) for stream in self._streams])
         for index, consumers in enumerate(groups):
             for consumer in map(pairs, consumers):
                 name = consumer[b"name"].decode(errors="replace")
@@ -65,10 +64,10 @@ class GroupQueue:
                     # Only a worker's death counts against an entry; an outage of Redis does not.
                     self._adopt(index, name, attempts=int(worker != self._worker))
                 else:
-                    unit = Unit(self._layout.shards[index])
-                    unit.guard(0, "XPENDING", self._streams[index], GROUP, "-", "+", 1, name)
-                    unit.do("XGROUP", "DELCONSUMER", self._streams[index], GROUP, name)
-                    commit(self._link, [unit])
+                    transaction = Transaction(self._layout.shards[index])
+                    transaction.guard(0, "XPENDING", self._streams[index], GROUP, "-", "+", 1, name)
+                    transaction.do("XGROUP", "DELCONSUMER", self._streams[index], GROUP, name)
+                    commit(self._link, [transaction])
 
     def take(self, count: int, seconds: float) -> list[Entry]:
         """A batch from one shard, or a reclaimed entry by itself. A count of 0 asks for nothing new."""
@@ -77,19 +76,8 @@ class GroupQueue:
             if entries := self._claim(*self._orphans.popleft()):
                 return entries
         if not self._batches:
-            read = (
-                "XREADGROUP",
-                "GROUP",
-                GROUP,
-                self._consumer,
-                "COUNT",
-                count,
-                "BLOCK",
-                BLOCK_MS,
-                "STREAMS",
-            )
             for index, stream in enumerate(self._streams if count else ()):
-                self._reader.read(index, stream, (*read, stream, ">"))
+                self._reader.read(index, stream, self._read(index, count))
             for index, reply in self._reader.wait(seconds):
                 if isinstance(reply, Exception):
                     raise reply
@@ -100,28 +88,41 @@ class GroupQueue:
     def is_home(self, entry: Entry, partition: int) -> bool:
         return self._layout.shard(partition) is self._layout.shard(entry.partition)
 
-    def unit(self, entry: Entry) -> Unit:
+    def transaction(self, entry: Entry) -> Transaction:
         """Of all the workers that ever hold an entry, only the first to acknowledge it sends anything on."""
-        unit, stream = Unit(self._layout.shards[entry.partition]), self._streams[entry.partition]
-        unit.guard(1, "XACK", stream, GROUP, entry.id)
-        unit.do("XDEL", stream, entry.id)
-        self._units.append(unit)
-        return unit
+        transaction, stream = (
+            Transaction(self._layout.shards[entry.partition]),
+            self._streams[entry.partition],
+        )
+        transaction.guard(1, "XACK", stream, GROUP, entry.id)
+        transaction.do("XDEL", stream, entry.id)
+        self._transactions.append(transaction)
+        return transaction
 
-    def commit(self) -> None:
-        units, self._units = self._units, []
-        commit(self._link, units)
+    def commit(self, next_count: int = 0) -> None:
+        """Commit the batch, and if nothing else is waiting here, ask for the next with the same write."""
+        transactions, self._transactions, ask = self._transactions, [], None
+        if transactions and next_count and not self._batches and not self._orphans:
+            index = self._layout.shards.index(transactions[0].shard)
+            ask = partial(
+                self._reader.ask_then_read, index, self._streams[index], self._read(index, next_count)
+            )
+        commit(self._link, transactions, ask)
+
+    def _read(self, index: int, count: int) -> Command:
+        group, stream = ("GROUP", GROUP, self._consumer), self._streams[index]
+        return "XREADGROUP", *group, "COUNT", count, "BLOCK", BLOCK_MS, "STREAMS", stream, ">"
 
     def _join(self) -> None:
-        if self._joined:
-            return
-        create = [("XGROUP", "CREATE", stream, GROUP, 0, "MKSTREAM") for stream in self._streams]
-        for reply in self._link.gather(create, key_at=2, lenient=True):
-            # A full server refuses to create even a group that exists.
-            if isinstance(reply, ResponseError) and not any(
-                word in str(reply) for word in ("BUSYGROUP", "memory")
-            ):
-                raise reply
+        for shard, stream in () if self._joined else zip(self._layout.shards, self._streams, strict=True):
+            transaction = Transaction(shard)
+            transaction.force()
+            transaction.do("XGROUP", "CREATE", stream, GROUP, 0, "MKSTREAM")
+            try:
+                commit(self._link, [transaction])
+            except ResponseError as error:
+                if "BUSYGROUP" not in str(error):
+                    raise
         self._joined = True
 
     def _adopt(self, index: int, consumer: str, attempts: int) -> None:

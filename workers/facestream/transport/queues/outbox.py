@@ -16,9 +16,8 @@ def relay(link: Link, shard: Shard) -> None:
     """Empty the outbox. It is always read from its start, so the order holds even if workers race."""
     while entries := link.call(shard.key, "XRANGE", shard.outbox, "-", "+", "COUNT", _BATCH):
         streams: defaultdict[str, list[Any]] = defaultdict(list)
-        for entry, fields in entries:
-            stream, *values = fields[1::2]
-            streams[stream.decode()] += entry, *values
+        for entry, (_, stream, _, kept, *fields) in entries:
+            streams[stream.decode()] += entry, kept, len(fields), *fields
         for stream, args in streams.items():
             _RELAY(link, [stream, link.keys.beside(stream, "relayed")], [shard.outbox, *args])
         link.call(shard.key, "XTRIM", shard.outbox, "MINID", following(entries[-1][0]))

@@ -1,31 +1,32 @@
 """The queue of a stage that keeps state for each camera: one stream a partition, with one reader at a time.
 
-A partition's state has a stamp that changes with every commit. A commit holds only if the stamp is the one
-that this worker last saw: then what it has read since is unprocessed, and the state in its memory is true.
-Committed entries are removed, so every read starts at the stream's beginning.
+A partition's state has a fencing token that changes with every commit. A commit holds only if the token is
+the one that this worker last saw: then what it has read since is unprocessed, and its state is true.
+Committed entries are removed, so a partition's new reader starts at the stream's beginning.
 """
 
 import itertools
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 
 from facestream.transport.connection.entries import Entry, following, ordinal
 from facestream.transport.connection.keys import Layout, Shard
-from facestream.transport.connection.link import Link, pairs
+from facestream.transport.connection.link import Command, Link, pairs
 from facestream.transport.connection.reader import BLOCK_MS, Bell, Reader
-from facestream.transport.queues.commit import ABSENT, Unit, commit
+from facestream.transport.queues.transaction import ABSENT, Transaction, commit
 
 MAX_BATCH = 64
 
 # Fields of a partition's state that no camera's name can equal.
-_STAMP, _TRIED = b"\0stamp", b"\0tried"
+_TOKEN, _TRIED = b"\0token", b"\0tried"
 _READ_COUNT = 512
 
 
 @dataclass
 class _Partition:
-    stamp: bytes | str
+    token: bytes | str
     #: The last owner may have died of one of its first batch's entries, so these are tried one by one.
     suspects: int
     tried: bytes  # "entry attempts"
@@ -46,18 +47,19 @@ class PartitionQueue:
         self._link = link
         self._layout = layout
         self._stage = stage
-        self._stamps = (f"{worker}/{count}" for count in itertools.count())
+        self._tokens = (f"{worker}/{count}" for count in itertools.count())
         self._on_load = on_load
         self._reader: Reader[Shard] = Reader(link, bell)
         self._wanted: set[int] = set()
         self.held: dict[int, _Partition] = {}
-        self._streams: dict[Shard, dict[bytes, int]] = {}
+        self._partitions: dict[bytes, int] = {}  # by their stream
+        self._cursors: dict[Shard, dict[bytes, bytes]] = {}  # the last entry read from each stream
         self._backlog: deque[Entry] = deque()
-        self._units: dict[int, Unit] = {}
+        self._transactions: dict[int, Transaction] = {}
         self._last: dict[int, bytes] = {}
 
     def reset(self) -> None:
-        self._units, self._last = {}, {}
+        self._transactions, self._last = {}, {}
         self._let_go(list(self.held))
 
     def hold(self, partitions: Collection[int]) -> None:
@@ -70,7 +72,7 @@ class PartitionQueue:
         """A batch from one shard. Everything waiting is read at once and served oldest first, to be fair."""
         if count and not self._backlog:
             self._load()
-            self._read(seconds)
+            self._fill(seconds)
         batch: list[Entry] = []
         while self._backlog and len(batch) < min(count, MAX_BATCH):
             entry = self._backlog[0]
@@ -84,56 +86,53 @@ class PartitionQueue:
     def is_home(self, entry: Entry, partition: int) -> bool:
         return partition == entry.partition
 
-    def unit(self, entry: Entry) -> Unit:
+    def transaction(self, entry: Entry) -> Transaction:
         self._last[entry.partition] = entry.id
-        return self.partition_unit(entry.partition)
+        return self.partition_transaction(entry.partition)
 
-    def partition_unit(self, partition: int) -> Unit:
-        if partition not in self._units:
-            self._units[partition] = Unit(self._layout.shard(partition))
-        return self._units[partition]
+    def partition_transaction(self, partition: int) -> Transaction:
+        if partition not in self._transactions:
+            self._transactions[partition] = Transaction(self._layout.shard(partition))
+        return self._transactions[partition]
 
     def save(self, partition: int, camera: str, state: bytes | None) -> None:
         command = ("HSET", self._state(partition), camera, state)
-        self.partition_unit(partition).do(*(command if state else ("HDEL", *command[1:3])))
+        self.partition_transaction(partition).do(*(command if state else ("HDEL", *command[1:3])))
 
-    def commit(self) -> None:
-        units, last = self._units, self._last
-        self._units, self._last = {}, {}
-        for partition, unit in units.items():
-            held, state, writes = self.held[partition], self._state(partition), unit.steps
-            unit.steps = []
-            unit.guard(held.stamp, "HGET", state, _STAMP)
-            unit.do(
-                "XTRIM",
-                self._stream(partition),
-                "MINID",
-                following(last[partition]) if partition in last else 0,
+    def commit(self, next_count: int = 0) -> None:
+        """Commit the batch, and if nothing else is waiting here, ask for the next with the same write."""
+        transactions, last, ask = self._transactions, self._last, None
+        self._transactions, self._last = {}, {}
+        for partition, transaction in transactions.items():
+            held, state, shard = self.held[partition], self._state(partition), transaction.shard
+            transaction.guard(held.token, "HGET", state, _TOKEN)
+            # Ahead of the other writes, since a full server accepts a script that starts by freeing memory.
+            transaction.guard(
+                "", "XTRIM", self._stream(partition), "MINID", following(last.get(partition, b"0"))
             )
-            held.stamp = next(self._stamps)
-            unit.do("HSET", state, _STAMP, held.stamp)
-            unit.steps += writes
-        if not commit(self._link, list(units.values())):
-            self._let_go([partition for partition, unit in units.items() if not unit.applied])
+            held.token = next(self._tokens)
+            transaction.do("HSET", state, _TOKEN, held.token)
+        if transactions and next_count and not self._backlog:
+            ask = partial(self._reader.ask_then_read, shard, shard.key, self._read(shard))
+        if not commit(self._link, list(transactions.values()), ask):
+            self._let_go(
+                [partition for partition, transaction in transactions.items() if not transaction.applied]
+            )
 
-    def _read(self, seconds: float) -> None:
-        for shard, streams in self._streams.items():
-            read = (
-                "XREAD",
-                "COUNT",
-                _READ_COUNT,
-                "BLOCK",
-                BLOCK_MS,
-                "STREAMS",
-                *streams,
-                *"0" * len(streams),
-            )
-            self._reader.read(shard, shard.key, read)
+    def _read(self, shard: Shard) -> Command:
+        cursors = self._cursors[shard]
+        return "XREAD", "COUNT", _READ_COUNT, "BLOCK", BLOCK_MS, "STREAMS", *cursors, *cursors.values()
+
+    def _fill(self, seconds: float) -> None:
+        for shard in self._cursors:
+            self._reader.read(shard, shard.key, self._read(shard))
         for shard, reply in self._reader.wait(seconds):
             if isinstance(reply, Exception):
                 raise reply
-            partitions = self._streams[shard]
-            entries = [Entry(e[0], e[1], partitions[stream]) for stream, found in reply or () for e in found]
+            entries = []
+            for stream, found in reply or ():
+                self._cursors[shard][stream] = found[-1][0]
+                entries += [Entry(entry, fields, self._partitions[stream]) for entry, fields in found]
             self._backlog += entries if len(reply or ()) < 2 else sorted(entries, key=lambda e: ordinal(e.id))
 
     def _try_alone(self, entry: Entry) -> Entry:
@@ -141,11 +140,11 @@ class PartitionQueue:
         tried, _, before = held.tried.partition(b" ")
         attempts = int(before) + 1 if tried == entry.id else 1
         held.suspects -= 1
-        unit = Unit(self._layout.shard(entry.partition))
-        unit.guard(held.stamp, "HGET", state, _STAMP)
-        unit.do("HDEL", state, _TRIED)  # for a full server's sake
-        unit.do("HSET", state, _TRIED, b"%s %d" % (entry.id, attempts))
-        commit(self._link, [unit])
+        transaction = Transaction(self._layout.shard(entry.partition))
+        transaction.force()
+        transaction.guard(held.token, "HGET", state, _TOKEN)
+        transaction.do("HSET", state, _TRIED, b"%s %d" % (entry.id, attempts))
+        commit(self._link, [transaction])
         return entry._replace(attempts=attempts)
 
     def _load(self) -> None:
@@ -155,8 +154,8 @@ class PartitionQueue:
         states = self._link.gather([("HGETALL", self._state(partition)) for partition in new])
         lengths = self._link.gather([("XLEN", self._stream(partition)) for partition in new])
         for partition, state, length in zip(new, map(pairs, states), lengths, strict=True):
-            stamp, tried = state.pop(_STAMP, ABSENT), state.pop(_TRIED, b"")
-            self.held[partition] = _Partition(stamp, min(length, MAX_BATCH), tried)
+            token, tried = state.pop(_TOKEN, ABSENT), state.pop(_TRIED, b"")
+            self.held[partition] = _Partition(token, min(length, MAX_BATCH), tried)
             self._on_load(partition, {camera.decode(): saved for camera, saved in state.items()})
         self._reread()
 
@@ -171,9 +170,10 @@ class PartitionQueue:
         """Forget every read that began before the state now held was loaded."""
         self._reader.reset()
         self._backlog.clear()
-        self._streams = defaultdict(dict)
-        for partition in self.held:
-            self._streams[self._layout.shard(partition)][self._stream(partition).encode()] = partition
+        self._partitions = {self._stream(partition).encode(): partition for partition in self.held}
+        self._cursors = defaultdict(dict)
+        for stream, partition in self._partitions.items():
+            self._cursors[self._layout.shard(partition)][stream] = b"0"
 
     def _stream(self, partition: int) -> str:
         return self._layout.shard(partition).stream(self._stage, partition)

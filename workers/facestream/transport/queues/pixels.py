@@ -1,14 +1,14 @@
 """Reading stored frames, and only the rows that a stage needs."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from facestream.detector.grey import Image, Region
 from facestream.transport.connection.keys import Shard
 from facestream.transport.connection.link import Command, Link
-from facestream.transport.queues.parcels import Ticket
+from facestream.transport.queues.routing import Envelope
+from facestream.transport.queues.transaction import Transaction
 
 
 class Expired(Exception):
@@ -18,10 +18,10 @@ class Expired(Exception):
 class Pixels:
     """One frame's pixels, as the stages ask for them. Rows that were fetched ahead cost no round trip."""
 
-    def __init__(self, link: Link, shard: Shard, ticket: Ticket, size: tuple[int, int]) -> None:
+    def __init__(self, link: Link, shard: Shard, envelope: Envelope, size: tuple[int, int]) -> None:
         self._link = link
-        self._key = shard.pixels(ticket.pixels)
-        self._stored = ticket.crop or (0, 0, *size)
+        self._key = shard.pixels(envelope.pixels)
+        self._stored = envelope.region or (0, 0, *size)
         self._span = (0, 0)
         self._held = b""
 
@@ -47,17 +47,17 @@ class Pixels:
         return rows[top - first : bottom - first, left - start : right - start]
 
 
-class Want(NamedTuple):
-    pixels: Pixels
-    top: int
-    bottom: int
-
-
-def fetch_ahead(link: Link, wants: Sequence[Want]) -> None:
-    """Fetch a whole batch's rows in one round trip."""
-    replies = link.gather([pixels.request(top, bottom) for pixels, top, bottom in wants], lenient=True)
-    for want, reply in zip(wants, replies, strict=True):
+def fetch_ahead(link: Link, wanted: Sequence[tuple[Pixels, int, int]]) -> None:
+    """Fetch rows, from a top to a bottom, of a whole batch's frames in one round trip."""
+    wanted = [(pixels, top, bottom) for pixels, top, bottom in wanted if bottom > top]
+    replies = link.gather([pixels.request(top, bottom) for pixels, top, bottom in wanted], lenient=True)
+    for (pixels, _, _), reply in zip(wanted, replies, strict=True):
         if isinstance(reply, Exception):
-            want.pixels.request(0, 0)  # asked again when it is needed, which raises the error in its place
+            pixels.request(0, 0)  # asked again when it is needed, which raises the error in its place
         else:
-            want.pixels.hold(reply)
+            pixels.hold(reply)
+
+
+def delete(transaction: Transaction, envelopes: Iterable[Envelope]) -> None:
+    if keys := [transaction.shard.pixels(envelope.pixels) for envelope in envelopes if envelope.pixels]:
+        transaction.do("DEL", *keys)

@@ -22,6 +22,7 @@ class Posting(NamedTuple):
     entry: bytes
     image: bytes | None
     id: bytes | None
+    at: bytes | None
     lossless: bool
 
 
@@ -33,10 +34,11 @@ class Inbox:
         self.cursor = position
         #: An audit has found a new stream in the old one's place, and has moved the cursor back.
         self.is_replaced = False
+        #: Its producer waits for its entries to be taken.
+        self.is_lossless = False
         self._counted = entries
-        self._checkpoint: tuple[tuple[int, int], int] | None = (
-            None  # an entry, and how many were added up to it
-        )
+        # An entry, and how many were added up to it.
+        self._checkpoint: tuple[tuple[int, int], int] | None = None
 
     def read_command(self) -> Command:
         return "XREAD", "COUNT", _READ_COUNT, "BLOCK", BLOCK_MS, "STREAMS", self.key, self.cursor
@@ -50,8 +52,10 @@ class Inbox:
             self.cursor = entry
             self._counted += 1
             fields = pairs(flat)
-            lossless = fields.get(b"lossless", b"0").lower() not in (b"", b"0", b"false", b"no")
-            postings.append(Posting(entry, fields.get(b"image"), fields.get(b"id"), lossless))
+            self.is_lossless = fields.get(b"lossless", b"0").lower() not in (b"", b"0", b"false", b"no")
+            postings.append(
+                Posting(entry, fields.get(b"image"), fields.get(b"id"), fields.get(b"at"), self.is_lossless)
+            )
         if self._checkpoint and ordinal(self.cursor) == self._checkpoint[0]:
             correction += self._pass_checkpoint()
         return postings, correction
@@ -77,6 +81,11 @@ class Inbox:
         return correction
 
 
+def trim(link: Link, inboxes: Sequence[tuple[Inbox, bytes]]) -> None:
+    """Remove each inbox's entries up to a position."""
+    link.gather([inbox.trim_command(position) for inbox, position in inboxes], lenient=True)
+
+
 def audit(link: Link, inboxes: Sequence[tuple[Inbox, bytes, bool]]) -> list[int]:
     """Trim each inbox to its committed position, renew it if it is in use, and correct its count."""
     # Trimmed first, because XINFO sends the first and last entries whole.
@@ -84,8 +93,8 @@ def audit(link: Link, inboxes: Sequence[tuple[Inbox, bytes, bool]]) -> list[int]
     commands += [
         ("EXPIRE", inbox.key, INBOX_SECONDS, *([] if used else ["NX"])) for inbox, _, used in inboxes
     ]
-    link.gather(commands, lenient=True)
-    infos = link.gather([("XINFO", "STREAM", inbox.key) for inbox, _, _ in inboxes], key_at=2, lenient=True)
+    asks = [("XINFO", "STREAM", inbox.key) for inbox, _, _ in inboxes]
+    infos = link.gather([*commands, *asks], lenient=True)[len(commands) :]
     for info in infos:
         if isinstance(info, ResponseError) and not any(
             word in str(info) for word in ("no such key", "WRONGTYPE")
