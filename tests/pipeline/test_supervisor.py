@@ -199,3 +199,29 @@ def test_output_to_a_full_disk_gives_one_line(facestream, face, arguments):
 
     assert process.wait() == 1
     assert process.stderr == "facestream: cannot write the output: No space left on device\n"
+
+
+def test_the_cameras_are_those_of_the_file_after_an_edit_and_after_a_restart(pipeline, live, face_clip):
+    def cameras():
+        return {camera.name: camera.live for camera in pipeline.status().cameras}
+
+    pipeline.configure(cameras={"door": live, "clip": face_clip, "spare": face_clip})
+    run = pipeline.command("run", "--config", pipeline.config, "--jsonl", "-")
+
+    def frames(camera):
+        return [line["frame"] for line in run.lines() if line["camera"] == camera]
+
+    until(lambda: len(frames("clip")) == len(frames("spare")) == 100, 120)
+    pipeline.configure(cameras={"door": live, "clip": live, "added": face_clip})
+    until(lambda: cameras() == {"door": True, "clip": True, "added": False}, 60, cameras)
+    until(lambda: len(frames("clip")) > 105 and frames("added") == list(range(100)), 120)
+    assert run.stop() == 0
+    assert [event["type"] for event in pipeline.events("door") if "track" not in event] == [
+        "camera_up",
+        "camera_down",
+    ]
+
+    pipeline.configure(cameras={"front door": live})
+    pipeline.command("run", "--config", pipeline.config)
+    pipeline.flows("front door")
+    assert [name for name, is_live in cameras().items() if is_live] == ["front door"]
