@@ -25,7 +25,7 @@ def metrics():
 
 @pytest.fixture
 def endpoints(metrics):
-    served = Endpoints([metrics])
+    served = Endpoints(metrics)
     yield served
     served.close()
 
@@ -124,7 +124,7 @@ def test_a_client_that_says_nothing_holds_up_no_probe(endpoints):
 
 def test_a_port_in_use_is_named(endpoints):
     with pytest.raises(SettingError, match=f"{endpoints.address}: Address already in use.*--metrics"):
-        Endpoints([], *split_address(endpoints.address))
+        Endpoints(Metrics("scan"), *split_address(endpoints.address))
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,8 @@ def test_the_endpoints_never_wake_an_idle_process():
     script = """
 import pathlib, re, threading, time
 from facestream.runtime.monitoring.endpoints import Endpoints
-Endpoints([])
+from facestream.runtime.monitoring.metrics import Metrics
+Endpoints(Metrics("scan"))
 thread = next(t for t in threading.enumerate() if t.name == "endpoints")
 status = pathlib.Path(f"/proc/self/task/{thread.native_id}/status")
 for _ in range(2):

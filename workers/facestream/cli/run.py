@@ -101,12 +101,12 @@ def run(
             if not settings.cameras:
                 log.info("no cameras are listed; waiting for pictures in %s", link.keys.inbox("NAME"))
 
-        collector = supervisor.serve(announce)
-    if frames := sum(collector.frames.values()):
+        writer = supervisor.serve(announce)
+    if frames := sum(writer.frames.values()):
         log.info("%s frames in %.1f s", f"{frames:,}", time.monotonic() - started)
-    if failed or any(collector.ended.values()):
+    if failed or any(writer.ended.values()):
         raise typer.Exit(SourceError.exit_code)
-    if not supervisor.is_live and not collector.is_done:
+    if not supervisor.is_live and not writer.is_done:
         raise typer.Exit(options.INTERRUPTED)
 
 

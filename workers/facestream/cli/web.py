@@ -1,9 +1,12 @@
 """`facestream web`: the live page of a pipeline whose workers run elsewhere."""
 
 import logging
+import os
 import signal
+import threading
 
 from facestream.cli import options
+from facestream.errors import FacestreamError, describe
 
 log = logging.getLogger(__name__)
 
@@ -30,11 +33,19 @@ def web(
         if isinstance(error, REFUSALS):
             raise link.explain(error) from None
         log.warning("%s; waiting", link.explain(error))
+    failures: list[str] = []
+
+    def on_failure(failure: threading.ExceptHookArgs) -> None:
+        failures.append(describe(failure.exc_value or Exception()))
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.excepthook = on_failure
     stops = {signal.SIGINT, signal.SIGTERM}
-    signal.pthread_sigmask(
-        signal.SIG_BLOCK, stops
-    )  # before the page's thread starts, so that it inherits this
+    # Before the page's thread starts, so that it inherits this.
+    signal.pthread_sigmask(signal.SIG_BLOCK, stops)
     page.start()
     log.info("the live page is at %s", page.url)
     signal.sigwait(stops)
     page.close()
+    if failures:
+        raise FacestreamError(f"unexpected {failures[0]}")

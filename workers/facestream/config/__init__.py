@@ -3,10 +3,11 @@
 from facestream.config.camera import Camera, Polygon
 from facestream.config.file import ConfigFile, load
 from facestream.config.pipeline import Config
-from facestream.config.section import Section, validated
+from facestream.config.section import Section
 from facestream.config.sinks import JsonlSink, MqttSink, Sink, Snapshots, WebhookSink
 from facestream.config.urls import redact
 from facestream.names import check_name
+from facestream.validation import validated
 
 __all__ = [
     "Camera",

@@ -13,10 +13,11 @@ from facestream.config.camera import Camera, accept_source, check_url, source_ki
 from facestream.config.document import MAX_BYTES, Document, Place
 from facestream.config.pipeline import Config
 from facestream.config.secrets import VARIABLE, conceal, conceal_url, expand, expand_url
-from facestream.config.section import explain, suggestion
+from facestream.config.section import suggestion
 from facestream.config.sinks import SINK_SCHEMES, History, Sink, check_sink_url
 from facestream.config.urls import is_url, split_url
 from facestream.errors import SettingError
+from facestream.validation import explain
 
 _SINKS: dict[str, type[BaseModel]] = {
     get_args(sink.model_fields["type"].annotation)[0]: sink for sink in get_args(get_args(Sink)[0])

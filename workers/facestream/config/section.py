@@ -1,16 +1,12 @@
-"""What every part of the settings shares: strict keys, names, and errors of one line."""
+"""What every part of the settings shares: strict keys, names, and hints for a misspelt one."""
 
 import difflib
 from collections.abc import Iterable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
-from pydantic_core import ErrorDetails
+from pydantic import AfterValidator, BaseModel, ConfigDict
 
-from facestream.errors import SettingError
 from facestream.names import check_name
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 class Section(BaseModel):
@@ -29,25 +25,3 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     plain = word.strip().lower().replace("-", "_").replace(" ", "_")
     near = difflib.get_close_matches(plain, names, n=1) or [name for name in names if plain in name]
     return f"did you mean '{near[0]}'?" if near else f"expected one of {', '.join(names)}"
-
-
-def explain(error: ErrorDetails) -> str:
-    """Pydantic's complaint, in the words of someone who writes YAML."""
-    if error["type"] in ("model_type", "dict_type", "model_attributes_type"):
-        return "should hold `key: value` lines, with a space after each colon"
-    if error["type"] == "tuple_type":
-        return "should be a list"
-    if error["type"] == "string_type":
-        return "should be text; put it in quotes"
-    if error["type"] == "missing":
-        return "is missing"
-    return error["msg"].removeprefix("Value error, ").removeprefix("Input ")
-
-
-def validated(model: type[Model], /, **values: Any) -> Model:
-    """Build settings from command-line options or arguments."""
-    try:
-        return model(**values)
-    except ValidationError as invalid:
-        error = invalid.errors()[0]
-        raise SettingError(f"{'.'.join(map(str, error['loc']))}: {explain(error)}") from None

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from facestream.config import validated
 from facestream.detector.cascade import Cascade
 from facestream.detector.grey import Floats, Image, to_grey
 from facestream.detector.pyramid import Pyramid
@@ -19,6 +18,7 @@ from facestream.detector.settings import (
 )
 from facestream.detector.spots import as_spots, probability, to_box, to_logit
 from facestream.errors import SourceError
+from facestream.validation import validated
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ class Worker:
         self.sinks: dict[str, SinkStatus] = {}
         self._endpoints = None
         if member.stage != "run":
-            self._endpoints = Endpoints([self.metrics], *split_address(metrics_address or "0"))
+            self._endpoints = Endpoints(self.metrics, *split_address(metrics_address or "0"))
         self._load = RecentLoad(member, self.metrics, self._endpoints.address if self._endpoints else None)
         self._file, self._publisher = file, publisher
         #: What a signal to stop does.

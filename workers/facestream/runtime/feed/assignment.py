@@ -35,7 +35,7 @@ class Plan:
 
     @cached_property
     def blobs(self) -> dict[str, bytes]:
-        return self.settings.profile(self.camera, self.run)
+        return self.settings.camera_blobs(self.camera, self.run)
 
     @cached_property
     def digest(self) -> str:

@@ -5,7 +5,6 @@ import logging
 import socket
 import threading
 import time
-from collections.abc import Sequence
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from typing import Any
@@ -23,7 +22,7 @@ STALLED_SECONDS = 60
 class Endpoints:
     """Serves from a thread that blocks in accept, so an idle worker is never woken on its account."""
 
-    def __init__(self, metrics: Sequence[Metrics], host: str = "127.0.0.1", port: int = 0) -> None:
+    def __init__(self, metrics: Metrics, host: str = "127.0.0.1", port: int = 0) -> None:
         self.ready = False
         self._collector = Collector(metrics)
         self._beat_at = time.monotonic()

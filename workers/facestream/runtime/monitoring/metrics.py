@@ -26,7 +26,7 @@ BUCKETS_SECONDS = (
 )
 
 _CAMERA_COUNTERS = {
-    "pixels": "Pixels of the frames that came to difference.",
+    "pixels": "Pixels of the frames that were analysed.",
     "searched_pixels": "Pixels that were searched for new faces.",
     "faces": "Faces in results; a face counts once in each frame.",
     "face_entries": "Tracks that stayed long enough to raise face_entered.",
@@ -130,20 +130,21 @@ class Metrics:
 
 
 class Collector:
-    """Reads a process's metrics from the scraping thread, so it copies whatever a worker may resize."""
+    """Reads a worker's metrics from the scraping thread, so it copies whatever the worker may resize."""
 
-    def __init__(self, stages: Sequence[Metrics]) -> None:
-        self._stages = stages
+    def __init__(self, metrics: Metrics) -> None:
+        self._metrics = metrics
 
     def collect(self) -> Iterator[Metric]:
         from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily
 
-        def histogram(name: str, text: str, stages: Mapping[str, Histogram]) -> Metric:
+        metrics, stage = self._metrics, self._metrics.stage
+
+        def histogram(name: str, text: str, values: Histogram) -> Metric:
             family = HistogramMetricFamily(f"facestream_{name}_seconds", text, labels=["stage"])
             bounds = [*map(str, BUCKETS_SECONDS), "+Inf"]
-            for stage, values in stages.items():
-                buckets = list(zip(bounds, accumulate(values.counts.copy()), strict=True))
-                family.add_metric([stage], buckets, values.total)
+            buckets = list(zip(bounds, accumulate(values.counts.copy()), strict=True))
+            family.add_metric([stage], buckets, values.total)
             return family
 
         def counter(name: str, text: str, labels: str, rows: Iterable[tuple[Sequence[str], float]]) -> Metric:
@@ -152,37 +153,25 @@ class Collector:
                 family.add_metric(values, count)
             return family
 
-        stages = self._stages
-        yield histogram(
-            "queue_wait", "Time that a frame waited for a stage.", {m.stage: m.wait for m in stages}
-        )
-        yield histogram(
-            "processing", "Time that a stage spent on a frame.", {m.stage: m.processing for m in stages}
-        )
-        yield histogram(
-            "latency",
-            "Time from the capture of a live frame to its result.",
-            {m.stage: m.latency for m in stages if m.stage == "arbitrate"},
-        )
+        yield histogram("queue_wait", "Time that a frame waited for a stage.", metrics.wait)
+        yield histogram("processing", "Time that a stage spent on a frame.", metrics.processing)
+        if stage == "arbitrate":
+            yield histogram(
+                "latency", "Time from the capture of a live frame to its result.", metrics.latency
+            )
+        busy = [([stage], metrics.busy_seconds)]
         yield counter(
-            "busy_seconds",
-            "Time spent working; its rate is the worker's utilisation.",
-            "stage",
-            (([m.stage], m.busy_seconds) for m in stages),
+            "busy_seconds", "Time spent working; its rate is the worker's utilisation.", "stage", busy
         )
         for column, (name, text) in enumerate([("in", "was given"), ("out", "passed")]):
+            windows = (
+                ([stage, network], totals[column]) for network, totals in dict(metrics.networks).items()
+            )
             yield counter(
-                f"network_candidates_{name}",
-                f"Windows that a network {text}.",
-                "stage network",
-                (
-                    ([m.stage, net], totals[column])
-                    for m in stages
-                    for net, totals in dict(m.networks).items()
-                ),
+                f"network_candidates_{name}", f"Windows that a network {text}.", "stage network", windows
             )
         for name, text in _CAMERA_COUNTERS.items():
-            rows = (([camera], count) for m in stages for camera, count in dict(m._cameras[name]).items())
-            yield counter(f"camera_{name}", text, "camera", rows)
-        zones = (row for m in stages for row in dict(m._zone_entries).items())
+            counts = (([camera], count) for camera, count in dict(metrics._cameras[name]).items())
+            yield counter(f"camera_{name}", text, "camera", counts)
+        zones = dict(metrics._zone_entries).items()
         yield counter("camera_zone_entries", "Tracks that entered a zone.", "camera zone", zones)

@@ -3,7 +3,7 @@
 import logging
 import time
 
-from facestream.runtime.run.collector import Collector
+from facestream.runtime.run.output import ResultWriter
 from facestream.runtime.worker import Worker
 from facestream.transport.control.status import Areas, read_status
 
@@ -14,8 +14,8 @@ _LOG_SECONDS = 30.0
 
 
 class Progress:
-    def __init__(self, worker: Worker, collector: Collector, on_terminal: bool) -> None:
-        self._worker, self._collector = worker, collector
+    def __init__(self, worker: Worker, writer: ResultWriter, on_terminal: bool) -> None:
+        self._worker, self._writer = worker, writer
         self._shown_at, self._frames = time.monotonic(), 0
         self._areas: dict[str, Areas] = {}
         self._display = None
@@ -35,8 +35,8 @@ class Progress:
             return
         self._shown_at += seconds
         parts = [self._cameras()] if live else []
-        if files := self._collector.frames:
-            frames, done = sum(files.values()), len(self._collector.ended)
+        if files := self._writer.frames:
+            frames, done = sum(files.values()), len(self._writer.ended)
             rate, self._frames = (frames - self._frames) / seconds, frames
             parts.append(f"{done} of {len(files)} files done, {frames:,} frames, {rate:,.0f} a second")
         if self._display:

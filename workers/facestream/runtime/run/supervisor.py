@@ -14,7 +14,7 @@ from facestream.errors import FacestreamError, SettingError
 from facestream.runtime.channel import Start, Stopping, Update
 from facestream.runtime.publisher import Publisher
 from facestream.runtime.run.children import Children
-from facestream.runtime.run.collector import Collector
+from facestream.runtime.run.output import ResultWriter
 from facestream.runtime.run.private_server import PrivateServer
 from facestream.runtime.run.progress import Progress
 from facestream.runtime.sink import loop as sink
@@ -82,30 +82,30 @@ class Supervisor:
         cameras = self._config.cameras.values()
         return not cameras or any(camera.live for camera in cameras)
 
-    def serve(self, announce: Callable[[], None]) -> Collector:
+    def serve(self, announce: Callable[[], None]) -> ResultWriter:
         """Returns when the files are done, or on a signal. Calls `announce` once there is a frame to see."""
         worker = self.worker
         signal.signal(signal.SIGCHLD, lambda *_: worker.bell.ring())
         with worker, contextlib.ExitStack() as stack:
             worker.join(wait=False, check_server=self._server is None)
             try:
-                collector = self._collector()
-                stack.callback(self._stop, collector)
-                self._start(collector)
+                writer = self._writer()
+                stack.callback(self._stop, writer)
+                self._start(writer)
             except TROUBLE as error:
                 raise self._link.explain(error) from None
-            collector.start()
-            progress = Progress(worker, collector, self._run.on_terminal)
+            writer.start()
+            progress = Progress(worker, writer, self._run.on_terminal)
             stack.callback(progress.close)
             announced = False
-            while not worker.stopping.is_set() and (self.is_live or not collector.is_done):
-                if not announced and (self.is_live or any(collector.frames.values())):
+            while not worker.stopping.is_set() and (self.is_live or not writer.is_done):
+                if not announced and (self.is_live or any(writer.frames.values())):
                     announced = True
                     announce()
-                self._turn(collector, progress)
+                self._turn(writer, progress)
                 if select.select([worker.bell.ear], [], [], 1)[0]:
                     worker.bell.ear.recv(4096)
-        return collector
+        return writer
 
     def _is_own(self, camera: Camera) -> bool:
         """A run feeds its sources and its files itself. Any feeder may take the file's live cameras."""
@@ -135,13 +135,13 @@ class Supervisor:
                     return f"this Redis has a camera called '{camera.name}' already: give --prefix NAME"
         return None
 
-    def _collector(self) -> Collector:
+    def _writer(self) -> ResultWriter:
         def is_wanted(camera: str) -> bool:
             return camera in self._config.cameras if self._run.from_command_line else self.is_live
 
         files = self._follows_file or not all(camera.live for camera in self._config.cameras.values())
         live = self._follows_file or self.is_live
-        return Collector(self.worker, self._run.output, is_wanted if live else None, files=files)
+        return ResultWriter(self.worker, self._run.output, is_wanted if live else None, files=files)
 
     def _greet(self, stage: str) -> tuple[Start, Update]:
         site = self._run.site if stage == "feed" else ""
@@ -152,35 +152,35 @@ class Supervisor:
         secrets = self._run.file.secrets if self._run.file and stage in ("feed", "sink") else {}
         return Update(self._own if stage == "feed" else None, secrets)
 
-    def _start(self, collector: Collector) -> None:
+    def _start(self, writer: ResultWriter) -> None:
         children, worker = self._children, self.worker
-        self._apply_config(collector)
+        self._apply_config(writer)
         children.wanted |= self._run.replicas
         children.reconcile()
         # With the leases settled before the first frame, no file's partition moves away from its background
         # picture, and so the results do not depend on the number of replicas.
-        for child in children.running if collector.frames else ():
+        for child in children.running if writer.frames else ():
             if child.member.stage in ("feed", "difference") and children.wanted[child.member.stage] > 1:
                 heartbeat = Heartbeat(child.member, "", child.process.pid, None)
                 members.beat(self._link, worker.layout, worker.clock, heartbeat, _STARTING_SECONDS)
 
-    def _apply_config(self, collector: Collector) -> None:
+    def _apply_config(self, writer: ResultWriter) -> None:
         config = self._config
-        collector.expect(config.cameras)
+        writer.expect(config.cameras)
         self._children.tell(self._update)
         counts = dict.fromkeys(STAGES, 1) | config.replicas | {"sink": int(config.needs_sink_worker)}
         # Only an edit overrides `--replicas` and `facestream scale`.
         self._children.wanted |= {stage: n for stage, n in counts.items() if n != self._configured.get(stage)}
         self._configured = counts
 
-    def _turn(self, collector: Collector, progress: Progress) -> None:
+    def _turn(self, writer: ResultWriter, progress: Progress) -> None:
         worker, file = self.worker, self._run.file
         worker.alive()
         if self._server and self._server.revive():
             log.warning("the private Redis server died; starting another")
         if file and file.config is not self._followed:
             self._followed = file.config
-            self._apply_config(collector)
+            self._apply_config(writer)
         exited = self._children.reconcile()
         with contextlib.suppress(*TROUBLE):  # the heartbeat reports it
             for member in exited:
@@ -189,21 +189,21 @@ class Supervisor:
                 if replicas := runs.take_replicas(self._link, self._id):
                     self._children.wanted |= replicas
                     worker.bell.ring()
-                if collector.frames:
+                if writer.frames:
                     runs.keep_lines(self._link, worker.layout, self._id)
             progress.update(self.is_live)
-        self._report_failures(collector)
+        self._report_failures(writer)
 
-    def _report_failures(self, collector: Collector) -> None:
-        for name, error in collector.ended.items():
+    def _report_failures(self, writer: ResultWriter) -> None:
+        for name, error in writer.ended.items():
             if error and (name, error) not in self._reported:
                 self._reported.add((name, error))
                 log.error("%s", error, extra={"camera": name})
 
-    def _stop(self, collector: Collector) -> None:
+    def _stop(self, writer: ResultWriter) -> None:
         """Feed first, so that every frame that entered, and every track's end, still comes out."""
         worker, link, children = self.worker, self._link, self._children
-        finished = not worker.stopping.is_set() and not self.is_live and collector.is_done
+        finished = not worker.stopping.is_set() and not self.is_live and writer.is_done
         children.tell(lambda _: Stopping())
         children.stop(["feed"])
         with contextlib.suppress(*TROUBLE):
@@ -218,9 +218,9 @@ class Supervisor:
                 if not _wait(is_over, seconds):
                     self._report_undelivered(seconds, finished)
         children.stop([*STAGES, "sink"])
-        if collector.is_alive():
-            collector.finish()
-        self._report_failures(collector)
+        if writer.is_alive():
+            writer.finish()
+        self._report_failures(writer)
         with contextlib.suppress(*TROUBLE):
             runs.keep_lines(link, worker.layout, self._id, 0)
 

@@ -34,6 +34,15 @@ def require_fit(link: Link, allow_persistence: bool) -> None:
         log.warning("Redis at %s %s", link.address, finding.text)
 
 
+def answers(link: Link) -> bool:
+    try:
+        link.call(link.keys.events, "PING")
+    except TROUBLE:
+        link.recover()
+        return False
+    return True
+
+
 def is_out_of_memory(error: Exception) -> bool:
     return isinstance(error, redis.OutOfMemoryError)
 

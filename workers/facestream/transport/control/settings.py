@@ -1,8 +1,8 @@
 """Settings in Redis, so that a worker on another host needs only the URL.
 
-A pipeline's settings are published whole, for feeders and sinks. A feeder then stores each camera's part, its
-profile, beside the camera's frames, which name it by its digest. So no result depends on when a worker heard
-of an edit.
+A pipeline's settings are published whole, for feeders and sinks. A feeder then stores each camera's part
+beside the camera's frames, and each frame names that part by its digest. So no result depends on when
+a worker heard of an edit.
 """
 
 import hashlib
@@ -59,9 +59,9 @@ class Settings(Struct, frozen=True, dict=True):
     def _model_blob(self) -> dict[str, bytes]:
         return {digest(self.model): self.model} if self.model else {}
 
-    def profile(self, camera: Camera, run: str) -> dict[str, bytes]:
-        """The blobs of a camera's profile, by digest; the profile itself is the first."""
-        profile = pack(
+    def camera_blobs(self, camera: Camera, run: str) -> dict[str, bytes]:
+        """What the stages need for a camera, by digest: first its CameraSettings, then any model."""
+        packed = pack(
             CameraSettings(
                 camera.model_dump_json(exclude={"source", "background"}),
                 self.config.detector.model_dump_json(exclude={"model"}),
@@ -70,7 +70,7 @@ class Settings(Struct, frozen=True, dict=True):
                 run,
             )
         )
-        return {digest(profile): profile, **self._model_blob}
+        return {digest(packed): packed, **self._model_blob}
 
 
 def publish(link: Link, settings: Settings) -> None:

@@ -13,14 +13,14 @@ from facestream.transport.connection.reader import Bell
 from facestream.transport.control.runs import END, Line, LineReader
 
 
-class Collector(threading.Thread):
+class ResultWriter(threading.Thread):
     """A thread, because whoever reads the output may keep it waiting. The files then wait too."""
 
     def __init__(
         self, worker: Worker, output: BinaryIO | None, is_wanted: Callable[[str], bool] | None, *, files: bool
     ) -> None:
         """`is_wanted` chooses among live cameras, if there can be any. `files`: there can be files."""
-        super().__init__(name="collector", daemon=True)
+        super().__init__(name="writer", daemon=True)
         #: For each file, the number of its lines that have been written.
         self.frames: dict[str, int] = {}
         #: For each file that is done, why it failed, or nothing.
