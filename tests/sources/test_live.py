@@ -111,23 +111,19 @@ def test_a_stream_that_never_decodes_is_reported(moving):
             assert decoder.take() == []
 
 
-def test_a_large_picture_is_decoded_without_the_loop_filter_unless_faces_are_cut_from_it(moving, tmp_path):
-    ffmpeg("-i", moving, "-frames:v", "5", "-crf", "38", "-bf", "0", tmp_path / "a.mp4")
+def test_only_a_rich_picture_that_is_shrunk_and_gives_no_crops_goes_without_the_loop_filter(moving, tmp_path):
+    def last(quantiser, *options, **settings):
+        if not (path := tmp_path / f"{quantiser}{len(options)}.mp4").exists():
+            ffmpeg(
+                "-i", moving, "-frames:v", "10", "-qp", quantiser, "-g", "5", "-bf", "0", tmp_path / "a.mp4"
+            )
+            ffmpeg("-i", tmp_path / "a.mp4", "-c", "copy", *options, path)
+        return Stream(path, fps=25, **settings).play(10)[-1].grey()
 
-    def last(**settings):
-        return Stream(tmp_path / "a.mp4", fps=25, **settings).play(5)[-1].grey()
-
-    assert np.array_equal(last(min_face=36, crops=True), last())
-    assert 0 < difference(last(min_face=36), last()) < 3
-
-
-def test_a_phones_video_stays_upright_whenever_the_loop_filter_changes(tmp_path):
-    plain = write_video(tmp_path / "plain.mp4", MOVING[:10], key_every=5)
-    ffmpeg("-i", plain, "-c", "copy", "-metadata:s:v", "rotate=90", tmp_path / "a.mp4")
-    stream = Stream(tmp_path / "a.mp4", min_face=36)
-    shots = stream.play(10)
-    stream.decoder.camera = Camera(source="rtsp://door")
-    assert {shot.size for shot in shots + stream.play(10)} == {(240, 320)}
+    assert 0 < difference(last(26, min_face=36), last(26)) < 1
+    assert np.array_equal(last(26, min_face=36, crops=True), last(26))
+    assert np.array_equal(last(48, min_face=36), last(48))
+    assert last(26, "-metadata:s:v", "rotate=90", min_face=36).shape == (320, 240)
 
 
 def test_a_burst_is_spread_out_but_jitter_is_not_delayed():

@@ -71,14 +71,13 @@ class Decoder:
         self._previous = None
 
     def set_loop_filter(self, is_on: bool) -> None:
-        """Call this before a key frame. The filter smooths the edges of blocks, for a quarter of the time."""
+        """Call this before a key frame."""
         old = self._context
         if is_on == self._has_loop_filter or old.name not in ("h264", "hevc"):
             return
-        # FFmpeg takes this option only as a decoder opens. A new one would not know of the container's turn.
-        if not old.is_open:
-            self._use(old, is_on)
-        elif "display_matrix" not in old.coded_side_data:
+        # FFmpeg takes this option only as a decoder opens. A new one needs the stream's parameters, and would
+        # not know that the container turns the picture.
+        if old.extradata and "display_matrix" not in old.coded_side_data:
             context = av.CodecContext.create(old.name, "r")
             assert isinstance(context, VideoCodecContext)
             context.extradata, context.reorder_depth = old.extradata, old.reorder_depth

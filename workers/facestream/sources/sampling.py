@@ -3,10 +3,10 @@
 from collections import deque
 
 from facestream.config import Camera
-from facestream.detector.grey import analysis_scale
 from facestream.errors import SourceError
 from facestream.sources.decoding import Decoder
 from facestream.sources.frames import VideoShot
+from facestream.sources.loop_filter import LoopFilter
 from facestream.sources.packets import Packet, Video
 from facestream.sources.shot import OnDamage, Shot, Skipped
 from facestream.sources.standby import MAX_KEY_INTERVAL_SECONDS, Standby
@@ -16,12 +16,12 @@ from facestream.sources.timing import Sampler, Timeline
 _CATCH_UP_FRAMES = 8
 #: Catching up is given up when it is this much further behind than live frames may be.
 _MAX_CATCH_UP_SECONDS = 2 * MAX_KEY_INTERVAL_SECONDS
+#: After standby, a frame stamped further back than this is no repeat: the camera has reset its clock.
+_MAX_REPEAT_SECONDS = 1.0
 #: Packets that no sample needs yet wait this long at most. It is also how soon standby learns of `busy`.
 _MAX_WAIT_SECONDS = 0.5
 #: A camera may send a key frame this rarely. A stream that gives no frame for longer cannot be decoded.
 _UNDECODABLE_SECONDS = 20.0
-#: A frame that is shrunk this far shows no trace of the loop filter.
-_UNFILTERED_SCALE = 1 / 3
 
 
 class LiveDecoder:
@@ -35,7 +35,7 @@ class LiveDecoder:
         self._decoder = Decoder(video, camera, on_damage, live=True)
         self._timeline, self._sampler, self._standby = Timeline(), Sampler(camera.fps), Standby()
         self._is_intra_only = video.context.codec.intra_only
-        self._height, self._count = video.context.height, 0
+        self._loop_filter, self._size, self._count = LoopFilter(), (0, 0), 0
         self._is_catching_up = self._needs_key_frame = False
         # Times of arrival: of the last packet, of the last that gave a frame, and of the first since that.
         self._taken_at = 0.0
@@ -101,7 +101,7 @@ class LiveDecoder:
         while self._needs_key_frame and packets:
             if packets[0].data.is_keyframe and packets[0].arrived >= not_before:
                 self._needs_key_frame = False
-                self._decoder.restart()
+                self._restart()
             else:
                 times.append(self._predict(packets.popleft()))
         return 0 if self._decoded_at is None else sum(map(self._sampler.takes, sorted(times)))
@@ -112,14 +112,14 @@ class LiveDecoder:
             return
         if is_sampled and self._fruitless_since is None:
             self._fruitless_since = packet.arrived
-        if packet.data.is_keyframe and self._height:
-            scale = analysis_scale(camera.min_face_px(self._height, live=True))
-            self._decoder.set_loop_filter(scale > _UNFILTERED_SCALE or camera.crops or camera.snapshots)
+        self._loop_filter.observe(packet, self._size, camera)
+        if packet.data.is_keyframe:
+            self._decoder.set_loop_filter(self._loop_filter.is_needed)
         may_sleep = camera.standby and not self._is_intra_only
         if may_sleep:
             self._standby.keep(packet)
         for shot, stamp in self._decoder.decode(packet, needed=is_sampled):
-            if stamp is not None and stamp <= self._repeats_until:
+            if stamp is not None and -1e-6 <= self._repeats_until - stamp < _MAX_REPEAT_SECONDS:
                 continue
             self._give(shot, stamp, packet.arrived, out)
             if may_sleep and shot.is_key_frame and self._standby.judge(shot, camera, busy):
@@ -147,13 +147,17 @@ class LiveDecoder:
 
     def _wake(self) -> None:
         self.packets.extendleft(reversed(self._standby.wake()))
-        self._decoder.restart()
+        self._restart()
         # Decoding starts again from a key frame that has been given already.
         self._is_catching_up, self._repeats_until = True, self._last_stamp
 
+    def _restart(self) -> None:
+        self._decoder.restart()
+        self._loop_filter.interrupt()
+
     def _give(self, shot: VideoShot, stamp: float | None, arrived: float, out: list[Shot | Skipped]) -> None:
         shot.time = self._timeline.place(stamp, self._since_decoded(arrived), live=True)
-        self._decoded_at, self._fruitless_since, self._height = arrived, None, shot.size[1]
+        self._decoded_at, self._fruitless_since, self._size = arrived, None, shot.size
         self._last_stamp, self._repeats_until = float("-inf") if stamp is None else stamp, float("-inf")
         if self._sampler.takes(shot.time):
             shot.index, shot.arrived, shot.catching_up = self._count, arrived, self._is_catching_up
