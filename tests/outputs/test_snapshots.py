@@ -5,9 +5,10 @@ import cv2
 
 from facestream import Detector
 from facestream.config import Snapshots
-from facestream.runtime.sink.snapshots import Keeper
+from facestream.runtime.sink.snapshots import SnapshotSaver
 from facestream.sinks.album import Album
 from tests.support.media import scene, write_video
+from tests.support.sinks import lines_in
 
 
 def files(folder):
@@ -17,11 +18,13 @@ def files(folder):
 def test_a_track_gets_one_colour_snapshot_and_only_when_asked(facestream, tmp_path):
     write_video(tmp_path / "a.mp4", [scene(left=0.1 + index / 200) for index in range(40)])
     (tmp_path / "pipeline.yaml").write_text(
-        "cameras:\n  door: {source: a.mp4, snapshots: true}\n  yard: a.mp4\n"
+        "cameras:\n  door: {source: a.mp4, snapshots: true}\n  yard: {source: a.mp4, crops: true}\n"
+        "sinks:\n  log: {type: jsonl, path: log, types: [face_left]}\n"
     )
     assert facestream("run", cwd=tmp_path).wait(90) == 0
-    (saved,) = set(files(tmp_path)) - {"a.mp4", "pipeline.yaml"}
-    assert saved.startswith("snapshots/door/")
+    (saved,) = set(files(tmp_path)) - {"a.mp4", "pipeline.yaml", "log"}
+    named = {event["camera"]: event.get("snapshot") for event in lines_in(tmp_path / "log")}
+    assert named == {"door": saved.removeprefix("snapshots/"), "yard": None}
     picture = cv2.imread(str(tmp_path / saved))
     (box,) = Detector().detect(picture).boxes
     x, y, width, height = box.astype(int)
@@ -49,7 +52,7 @@ def test_a_pipeline_without_snapshots_deletes_none_of_anothers(link, tmp_path):
     Album(settings).save("door", "door:1:1", b"old")
     os.utime(tmp_path / "door/1-1.face.jpg", (0, 0))
     for expected in (False, True):
-        Keeper(link, settings, lambda expected=expected: expected).step(0.01)
+        SnapshotSaver(link, settings, lambda expected=expected: expected).step(0.01)
         assert bool(files(tmp_path)) != expected
 
 

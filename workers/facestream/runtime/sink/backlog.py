@@ -136,5 +136,5 @@ class ResultBacklog:
             self._cursor.save(entries[-1].id)
 
     def _own(self, page: list[public.Entry]) -> list[Pending]:
-        own = (Pending(*entry, seconds(entry.id), order(entry.id)) for entry in page)
+        own = (Pending(*entry[:3], seconds(entry.id), order(entry.id)) for entry in page)
         return [entry for entry in own if self._sink.takes_camera(entry.camera) and entry != self._taken]

@@ -12,11 +12,11 @@ from facestream.errors import FacestreamError, SettingError
 from facestream.runtime.sink.backlog import Backlog, EventBacklog, ResultBacklog
 from facestream.runtime.sink.delivery import Delivery
 from facestream.runtime.sink.recorder import Recorder
-from facestream.runtime.sink.snapshots import Keeper
+from facestream.runtime.sink.snapshots import SnapshotSaver
 from facestream.sinks.outlet import DeliveryError
 from facestream.transport.connection.link import TROUBLE, Link
 from facestream.transport.control.members import SinkStatus
-from facestream.transport.streams import cursors, snapshots
+from facestream.transport.streams import cursors
 
 if TYPE_CHECKING:
     from facestream.runtime.worker import Worker
@@ -46,12 +46,11 @@ class _Job(NamedTuple):
 
 
 def drained(link: Link, config: Config) -> bool:
-    """Whether the history and every sink have taken all that there is."""
-    readers = [(link.keys.events, cursors.HISTORY)] * config.history.enabled
+    """Whether the history, the snapshots and every sink have taken all that there is."""
+    readers = [(link.keys.faces, cursors.SNAPSHOTS)]
+    readers += [(link.keys.events, cursors.HISTORY)] * config.history.enabled
     readers += [(link.keys.named(sink.send), name) for name, sink in config.sinks.items()]
-    return not snapshots.waiting(link) and all(
-        cursors.Cursor(link, *reader).is_at_end() for reader in readers
-    )
+    return all(cursors.Cursor(link, *reader).is_at_end() for reader in readers)
 
 
 def serve(worker: "Worker") -> None:
@@ -96,8 +95,8 @@ def _jobs(worker: "Worker", recorder: Recorder) -> dict[str, _Job]:
         return Delivery(link, name, sink, backlog)
 
     # Snapshots may also come from a feeder's own cameras, which the published settings do not list.
-    keeper = partial(Keeper, link, config.snapshots, lambda: worker.config.has_snapshots)
-    jobs = {"snapshots": _Job(_STORAGE, config.snapshots, keeper)}
+    saver = partial(SnapshotSaver, link, config.snapshots, lambda: worker.config.has_snapshots)
+    jobs = {"snapshots": _Job(_STORAGE, config.snapshots, saver)}
     if config.history.enabled or config.event_sinks:
         jobs["history"] = _Job(_STORAGE, None, lambda: recorder)
     for name, sink in config.sinks.items():

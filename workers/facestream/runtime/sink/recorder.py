@@ -107,7 +107,7 @@ class Recorder:
         if page and cursors.was_trimmed_after(self._link, self._link.keys.events, history.position):
             log.warning("the history and sinks fell behind what Redis keeps, and may have missed some events")
         if page or time.monotonic() >= self._note_at:
-            history.record(page, now() if len(page) < public.PAGE else None, now())
+            history.record([entry[:3] for entry in page], now() if len(page) < public.PAGE else None, now())
             is_quiet = not page and not any(camera.faces[""] for camera in self.cameras.values())
             self._note_at = time.monotonic() + (_QUIET_NOTE_SECONDS if is_quiet else _NOTE_SECONDS)
             self._cursor.save(history.position)

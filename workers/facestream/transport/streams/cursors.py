@@ -5,8 +5,8 @@ import secrets
 from facestream.transport.connection.link import Link
 from facestream.transport.streams import public
 
-#: The history's cursor. No sink's name holds this first character.
-HISTORY = "\0history"
+#: The readers that are no sinks. No sink's name holds this first character.
+HISTORY, SNAPSHOTS = "\0history", "\0snapshots"
 
 _TOKEN = "\0token"
 #: A new sink starts this far back: it misses nothing that came while it started, and replays nothing old.
@@ -34,8 +34,7 @@ class Cursor:
         self._link.gather([("HSET", self._key, self._reader, entry_id)], lenient=True)
 
     def is_at_end(self) -> bool:
-        position = self.load()
-        return position is not None and not public.after(self._link, self._stream, position, 1)
+        return not public.after(self._link, self._stream, self.load() or public.START, 1)
 
 
 def was_trimmed_after(link: Link, stream: str, entry_id: str) -> bool:

@@ -1,4 +1,4 @@
-"""The streams that any Redis client may use: pictures in, results and events out."""
+"""The streams that any Redis client may use: pictures in, results, events and faces out."""
 
 import re
 from typing import NamedTuple
@@ -9,19 +9,25 @@ from facestream.transport.connection.link import Link, pairs
 from facestream.transport.streams.inboxes import INBOX_LENGTH, INBOX_SECONDS
 
 PAGE = 500
+#: Entries of the faces stream are a hundred times as large.
+FACES_PAGE = 20
 
 
 class Entry(NamedTuple):
     id: str
     camera: str
     json: bytes
+    image: bytes = b""  # only on the faces stream
 
 
-def publish(link: Link, camera: str, image: bytes, picture_id: str | None, lossless: bool) -> str:
+def publish(
+    link: Link, camera: str, image: bytes, picture_id: str | None, lossless: bool, at: str | None = None
+) -> str:
     """Add a picture to a camera's input stream, and return its entry's id."""
     key = link.keys.inbox(camera)
     add = ("XADD", key, "*", "lossless", 1) if lossless else ("XADD", key, "MAXLEN", INBOX_LENGTH, "*")
-    fields = ("image", image) if picture_id is None else ("image", image, "id", picture_id)
+    given = {"image": image, "id": picture_id, "at": at}
+    fields = tuple(part for field in given.items() if field[1] is not None for part in field)
     # The expiry holds even if no feeder ever sees this stream.
     entry_id: bytes = link.batch(key, [add + fields, ("EXPIRE", key, INBOX_SECONDS)])[0]
     return entry_id.decode()
@@ -58,6 +64,5 @@ def check_id(entry_id: str) -> str:
 
 def _entry(entry_id: bytes, flat: list[bytes]) -> Entry:
     fields = pairs(flat)
-    return Entry(
-        entry_id.decode(), fields.get(b"camera", b"").decode(errors="replace"), fields.get(b"json", b"{}")
-    )
+    camera = fields.get(b"camera", b"").decode(errors="replace")
+    return Entry(entry_id.decode(), camera, fields.get(b"json", b"{}"), fields.get(b"image", b""))
