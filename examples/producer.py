@@ -15,15 +15,16 @@ newest = server.xrevrange("facestream:results", count=1)
 position = newest[0][0] if newest else "0"
 
 for picture in pictures:
-    entry = server.xadd(
-        "facestream:in:uploads", {"image": Path(picture).read_bytes()}, maxlen=8, approximate=False
-    )
+    # The id makes it a still picture, which is searched whole and always answered.
+    fields = {"image": Path(picture).read_bytes(), "id": picture, "lossless": 1}
+    entry = server.xadd("facestream:in:uploads", fields)
     server.expire("facestream:in:uploads", 60)  # so that the picture goes even if no pipeline runs
     result = {}
-    while result.get("entry") != entry.decode():
+    # An entry's id is unique only within its camera.
+    while (result.get("camera"), result.get("entry")) != ("uploads", entry.decode()):
         reply = server.xread({"facestream:results": position}, count=1, block=60_000)
         if not reply:
-            sys.exit(f"{picture}: no result; is the pipeline running, and is this a JPEG or PNG?")
+            sys.exit(f"{picture}: no result; is the pipeline running?")
         position, fields = reply[0][1][0]
         result = json.loads(fields[b"json"])
-    print(picture, [face["box"] for face in result["faces"]])
+    print(picture, result.get("error") or [face["box"] for face in result["faces"]])
