@@ -14,6 +14,7 @@ from benchmarks.interfaces import (
     commands,
     detector,
     evaluation,
+    history,
     page,
     pictures,
     sinks,
@@ -24,7 +25,7 @@ from tests.support.processes import COMMAND
 
 JOBS = {
     job.__name__.rpartition(".")[2]: job
-    for job in (commands, detector, pictures, videos, evaluation, client, cameras, sinks, page)
+    for job in (commands, detector, pictures, videos, evaluation, client, cameras, sinks, history, page)
 }
 
 
