@@ -4,6 +4,7 @@ import base64
 import socket
 
 import cv2
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -15,29 +16,18 @@ from facestream.stages import tiles
 from facestream.stages.messages import Candidates, Changes, Face, Frame, Result, Verdicts
 from facestream.transport.connection.link import Link
 from facestream.transport.control.settings import Settings, publish
-from facestream.transport.streams.preview import EXPIRY_MS, Previews
+from facestream.transport.streams.preview import EXPIRY_MS, Previews, encode_preview
 from facestream.web import server as page_server
 from facestream.web.server import Page
 from facestream.web.views import layers
 from tests.monitoring.pages import TOKEN, Run, page_url
 from tests.monitoring.scraping import fetch, lint, values
+from tests.page.staging import announce
+from tests.support.history import event
 from tests.support.waiting import until
 
-PRIVATE_PATHS = ["/api/status", "/api/events", "/api/views", "/metrics", "/targets", "/static/../api/status"]
-
-
-@pytest.fixture
-def serve(link):
-    pages = []
-
-    def start(token=None):
-        pages.append(Page(link, "0", token))
-        pages[-1].start()
-        return pages[-1].url.rstrip("/")
-
-    yield start
-    for page in pages:
-        page.close()
+_API = "access", "status", "events", "views", "places", "report", "report.csv"
+PRIVATE_PATHS = [*(f"/api/{name}" for name in _API), "/metrics", "/targets", "/static/../api/status"]
 
 
 def frame(camera="door", size=(320, 180)):
@@ -95,7 +85,16 @@ def test_a_malformed_request_gets_its_reason(serve):
     for body in b"{", b'[{"camera": "\xff"}]', [{"camera": 1}], many, [{"camera": "x" * 70_000}]:
         assert fetch(f"{url}/api/views", body).status == 400
     assert fetch(f"{url}/api/views", [{"camera": "door"}], **{"Content-Type": "text/plain"}).status == 400
-    assert "no stream id" in fetch(f"{url}/api/events?after=%24").text
+    for query, cause in (
+        ("events?after=%24", "no stream id"),
+        ("events?count=5000", "count"),
+        ("report", "camera"),
+        ("report?camera=door&by=week", "by"),
+        ("report.csv?camera=door&from=soon", "soon"),
+        ("report?camera=door&timezone=Mars", "Mars"),
+    ):
+        answer = fetch(f"{url}/api/{query}")
+        assert (answer.status, cause in answer.text) == (400, True), answer.text
 
 
 def test_web_outlasts_redis_and_says_that_it_is_gone(facestream, server):
@@ -118,35 +117,35 @@ def test_web_outlasts_redis_and_says_that_it_is_gone(facestream, server):
     assert web.stop() == 0
 
 
-def test_a_sink_without_a_worker_is_exported_only_if_the_settings_have_sinks(serve, link):
+def test_a_sink_worker_is_exported_as_needed_only_if_the_settings_have_sinks(serve, link):
     url = serve()
 
     def sink_workers():
-        return values(fetch(f"{url}/metrics").text, "facestream_workers", stage="sink")
+        return values(fetch(f"{url}/metrics").text, "facestream_workers_needed", stage="sink")
 
-    assert sink_workers() == []
+    assert sink_workers() == [0]
     publish(link, Settings.of(Config(sinks={"log": {"type": "jsonl", "path": "events.jsonl"}})))
-    until(lambda: sink_workers() == [0])
+    until(lambda: sink_workers() == [1])
 
 
 def test_events_come_once_each_and_a_page_far_behind_skips_to_the_newest(serve, link):
     url = serve()
 
     def add(numbers):
-        for number in numbers:
-            link.client.xadd(link.keys.events, {"camera": "door", "json": number})
+        announce(link, *(event("face_entered", number, track=number) for number in numbers))
+        link.client.xadd(link.keys.events, {"camera": "door", "json": "no event"})
 
     def since(cursor):
         reply = fetch(f"{url}/api/events?after={cursor}").json()
-        return reply["cursor"], list(map(int, reply["events"]))
+        return reply["cursor"], [each["track"] for each in reply["events"]]
 
     cursor, events = since("")
     assert events == []
     add(range(3))
     cursor, events = since(cursor)
     assert (events, since(cursor)) == ([0, 1, 2], (cursor, []))
-    add(range(3, 300))
-    assert since(cursor)[1] == list(range(200, 300))
+    add(range(3, 1300))
+    assert since(cursor)[1] == list(range(1200, 1300))
 
 
 def test_a_view_is_the_very_frame_of_its_boxes_and_is_sent_once(serve, link):
@@ -159,9 +158,8 @@ def test_a_view_is_the_very_frame_of_its_boxes_and_is_sent_once(serve, link):
 
     assert ask().json() == [None, None]
     for number, level in (3, 200), (4, 50):
-        assert Previews(link).offer(
-            camera, 7, number, lambda _, v=level: np.full((720, 1280, 3), v, np.uint8)
-        )
+        jpeg = encode_preview(np.full((720, 1280, 3), level, np.uint8), 960)
+        Previews(link).store([(msgspec.structs.replace(frame(camera), number=number), jpeg)])
     verdicts = Verdicts(Candidates(Changes(frame(camera), b"", (80, 45, 160, 180)), []), [])
     result = Result(source="", frame=3, faces=[Face((320, 180, 128, 72), 0.9, 5)])
     Previews(link).annotate(verdicts, result, 24)
@@ -171,6 +169,7 @@ def test_a_view_is_the_very_frame_of_its_boxes_and_is_sent_once(serve, link):
     picture = cv2.imdecode(np.frombuffer(base64.b64decode(view["jpeg"]), np.uint8), cv2.IMREAD_COLOR)
     assert (picture.shape, picture.mean()) == ((540, 960, 3), 200)
     assert view["faces"] == [{"box": [0.25, 0.25, 0.1, 0.1], "score": 0.9, "track": 5}]
+    assert (view["epoch"], view["source_size"], view["min_face_px"]) == (7, [1280, 720], 24)
     assert view["layers"]["region"] == [0.25, 0.25, 0.25, 0.75]
     assert reply.headers["cache-control"] == "no-store"
     assert ask(view["key"]).json() == [None, None]

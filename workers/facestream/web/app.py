@@ -3,7 +3,7 @@
 import threading
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
@@ -17,16 +17,18 @@ from starlette.types import ASGIApp
 
 from facestream.errors import FacestreamError, SettingError
 from facestream.transport.connection.link import TROUBLE, Link
+from facestream.transport.connection.server import answers
 from facestream.transport.control.status import Areas, Status, read_status
-from facestream.transport.streams import public
 from facestream.web.exporter import Exporter, targets
 from facestream.web.guard import Guard
+from facestream.web.review import Choice, Review
 
 _STATIC = Path(__file__).with_name("static")
 #: However many people look, Redis is asked for the status no more often than this.
 _STATUS_SECONDS = 0.5
-_EVENTS_SHOWN = 100
 _MAX_BODY_BYTES = 65536
+
+Query = TypeVar("Query")
 
 
 def build(link: Link, token: str) -> ASGIApp:
@@ -34,8 +36,13 @@ def build(link: Link, token: str) -> ASGIApp:
     routes = [
         Route("/", lambda _: FileResponse(_STATIC / "index.html")),
         Mount("/static", StaticFiles(directory=_STATIC)),
+        # Tells the page that its token is right, and that this process answers even if Redis does not.
+        Route("/api/access", lambda _: _json(True)),
         Route("/api/status", lambda _: _json(site.status())),
         Route("/api/events", site.events),
+        Route("/api/places", lambda _: _json(site.review.places())),
+        Route("/api/report", lambda request: _json(site.review.chart(_query(request, Choice)))),
+        Route("/api/report.csv", lambda request: _csv(site.review.csv(_query(request, Choice)))),
         Route("/api/views", site.views, methods=["POST"]),
         Route("/metrics", site.metrics),
         Route("/targets", lambda _: _json(targets(site.status()))),
@@ -49,6 +56,7 @@ def build(link: Link, token: str) -> ASGIApp:
 class _Site:
     def __init__(self, link: Link) -> None:
         self._link = link
+        self.review = Review(link)
         self._lock = threading.Lock()
         self._latest: tuple[float, Status | Exception] | None = None
         self._areas: dict[str, Areas] = {}
@@ -77,21 +85,13 @@ class _Site:
         return Response(generate_latest(exporter), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     def ready(self, request: Request) -> Response:
-        try:
-            self._link.call(self._link.keys.events, "PING")
-        except TROUBLE:
-            self._link.recover()
-            return PlainTextResponse("not ready\n", 503)  # open to all, so it names no address
-        return PlainTextResponse("ready\n")
+        # Open to all, so it names no address.
+        return PlainTextResponse("ready\n") if answers(self._link) else PlainTextResponse("not ready\n", 503)
 
     def events(self, request: Request) -> Response:
-        """The newest events after a cursor: a page that comes back after an hour skips to the present."""
-        key, cursor = self._link.keys.events, request.query_params.get("after")
-        entries = public.after(self._link, key, public.check_id(cursor), _EVENTS_SHOWN) if cursor else None
-        if entries is None or len(entries) == _EVENTS_SHOWN:
-            entries = public.latest(self._link, key, _EVENTS_SHOWN)
-        cursor = entries[-1].id if entries else cursor or public.START
-        return _json({"cursor": cursor, "events": [entry.json.decode(errors="replace") for entry in entries]})
+        from facestream.web.events import Wanted, read_events  # brings OpenCV too: see `views`
+
+        return _json(read_events(self._link, self.review, _query(request, Wanted)))
 
     async def views(self, request: Request) -> Response:
         # Imported here because it brings OpenCV, which a process that is only scraped does not need.
@@ -117,6 +117,17 @@ class _Site:
             self._link.recover()
             error = self._link.explain(error)
         return PlainTextResponse(f"{error}\n", 400 if isinstance(error, SettingError) else 503)
+
+
+def _query(request: Request, kind: type[Query]) -> Query:
+    try:
+        return msgspec.convert(dict(request.query_params), kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise SettingError(str(error)) from None
+
+
+def _csv(text: str) -> Response:
+    return Response(text, media_type="text/csv")
 
 
 def _json(value: Any) -> Response:

@@ -36,6 +36,9 @@ class Layers(msgspec.Struct):
 
 class View(msgspec.Struct):
     key: str
+    epoch: int
+    source_size: tuple[int, int]
+    min_face_px: float
     jpeg: bytes
     faces: list[Face]
     layers: Layers | None
@@ -78,9 +81,11 @@ def _key(frame: Frame) -> str:
 
 
 def _view(findings: Findings, jpeg: bytes, large: bool) -> View:
-    size = findings.frame.source_size
+    frame = findings.frame
+    size = frame.source_size
     faces = [msgspec.structs.replace(face, box=_relative(face.box, size)) for face in findings.result.faces]
-    return View(_key(findings.frame), jpeg, faces, layers(findings.verdicts) if large else None)
+    drawn = layers(findings.verdicts) if large else None
+    return View(_key(frame), frame.epoch, size, findings.min_face_px, jpeg, faces, drawn)
 
 
 def _relative(box: Box, size: tuple[int, int]) -> Box:

@@ -21,13 +21,26 @@ export function shape(tag, attributes) {
   return node;
 }
 
-export const number = (value) =>
-  value.toLocaleString("en", { maximumFractionDigits: value < 10 ? 1 : 0 });
-
-export const percent = (share) => `${share > 0 && share < 0.001 ? "<0.1" : number(share * 100)}%`;
-
-export function duration(seconds) {
-  if (seconds == null) return "–";
-  if (seconds < 1) return `${number(seconds * 1000)} ms`;
-  return seconds < 120 ? `${number(seconds)} s` : `${number(seconds / 60)} min`;
+// Puts a node at a point, or over a box, given in shares of its parent.
+export function place(node, [left, top, width, height]) {
+  for (const [side, share] of Object.entries({ left, top, width, height })) {
+    if (share !== undefined) node.style[side] = `${share * 100}%`;
+  }
+  return node;
 }
+
+// Gives a parent one child for each text. An unchanged list is left alone, so that an open menu stays open.
+export function showList(parent, texts, child) {
+  const key = JSON.stringify(texts);
+  if (parent.shown !== key) parent.replaceChildren(...texts.map(child));
+  parent.shown = key;
+}
+
+// Offers names in a menu, whose empty choice is called `all`. The chosen name stays, even if it is gone.
+export function showMenu(select, names, chosen, all) {
+  const values = [...new Set([...names, chosen])].filter(Boolean).sort(order);
+  showList(select, all ? ["", ...values] : values, (value) => new Option(value || all, value));
+  if (select.value !== chosen) select.value = chosen;
+}
+
+export const order = new Intl.Collator(undefined, { numeric: true }).compare;

@@ -1,46 +1,61 @@
-import { call, repeat, setToken, Unauthorised } from "./api.js";
-import { enlarge, refreshPictures, showCameras } from "./cameras.js";
-import { byId, duration, fill, number, percent } from "./dom.js";
-import { refreshEvents } from "./events.js";
+// Signs in, and then keeps every part of the page up to date.
+import { lock, signIn } from "./access.js";
+import { address, link } from "./address.js";
+import { repeat, Unauthorised } from "./api.js";
+import { refreshTiles, showCameras } from "./cameras.js";
+import { byId, fill } from "./dom.js";
+import { followAddress, refreshEnlarged, showEnlarged } from "./enlarged.js";
+import { offerCameras, refreshEvents } from "./events.js";
+import { duration, number, percent } from "./format.js";
+import { readStatus, showError } from "./notices.js";
 import { showPipeline } from "./pipeline.js";
+import { refreshReview } from "./review.js";
 
-function showConnection(text, state) {
-  byId("connection").textContent = text;
-  document.body.dataset.connection = state;
-  byId("sign-in").hidden = state !== "locked";
-}
+let cameras = null;
 
-function showTotals({ cameras, latency, used_memory_bytes }) {
-  const sum = (field) => cameras.reduce((total, camera) => total + camera[field], 0);
+function showTotals({ latency, dropped_share, used_memory_bytes }) {
   fill(byId("totals"), {
     cameras: `${cameras.filter((camera) => camera.up).length} of ${cameras.length}`,
-    rate: number(sum("fps")),
+    rate: number(cameras.reduce((total, camera) => total + camera.fps, 0)),
     latency: duration(latency?.p99_seconds),
-    dropped: percent(sum("dropped") / (sum("received") || 1)),
+    dropped: percent(dropped_share),
     memory: `${number(used_memory_bytes / 2 ** 20)} MiB`,
   });
 }
 
-async function refreshStatus() {
-  const status = await call("status");
-  for (const camera of status.cameras) {
-    camera.up = camera.state === "up";
-    camera.down = ["down", "failed", "unattended"].includes(camera.state);
+function showView() {
+  const { view, camera } = address();
+  const reviewing = view === "review";
+  byId("live").hidden = reviewing;
+  byId("review").hidden = !reviewing;
+  for (const [tab, current] of [["live", !reviewing], ["review", reviewing]]) {
+    Object.assign(byId(`to-${tab}`), { href: link({ view: tab, ...(camera && { camera }) }), ariaCurrent: current });
   }
-  showConnection("live", "live");
-  showTotals(status);
-  showPipeline(status);
-  showCameras(status.cameras);
+  document.title = [reviewing && "Review", camera, "facestream"].filter(Boolean).join(" · ");
+  if (cameras) showEnlarged(cameras);
 }
 
-byId("sign-in").addEventListener("submit", (event) => {
-  event.preventDefault();
-  setToken(byId("token").value);
-  byId("token").value = "";
-});
+async function refreshStatus() {
+  const status = await readStatus();
+  cameras = status.cameras.map((camera) => ({ ...camera, up: camera.state === "up" }));
+  if (!location.hash && cameras.length === 1) history.replaceState(null, "", link({ camera: cameras[0].name }));
+  showTotals(status);
+  showPipeline(status);
+  showCameras(cameras);
+  offerCameras(cameras);
+  showView();
+}
 
-repeat(refreshStatus, 1000, (error) =>
-  showConnection(error.message, error instanceof Unauthorised ? "locked" : "lost"),
-);
-repeat(refreshPictures, 50);
-repeat(() => refreshEvents(enlarge), 700);
+await signIn(showError);
+document.body.classList.add("signed-in");
+showView();
+addEventListener("hashchange", () => {
+  showView();
+  followAddress();
+  refreshReview();
+});
+repeat(refreshStatus, 1000, (error) => (error instanceof Unauthorised ? lock() : showError(error)));
+repeat(refreshEnlarged, 50);
+repeat(refreshTiles, 200);
+repeat(refreshEvents, 700);
+repeat(refreshReview, 30000);

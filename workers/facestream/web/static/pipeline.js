@@ -1,5 +1,6 @@
 // The diagram of stages.
-import { byId, duration, fill, fromTemplate, number, percent } from "./dom.js";
+import { byId, fill, fromTemplate } from "./dom.js";
+import { duration, number, percent } from "./format.js";
 
 const JOBS = {
   feed: "decode, sample, shrink",
@@ -21,7 +22,7 @@ for (const [name, job] of Object.entries(JOBS)) {
 
 function showStage(stage, mark) {
   const { node, rates } = cards.get(stage.name);
-  const state = stage.workers === 0 ? "missing" : mark;
+  const state = stage.needed && !stage.workers ? "missing" : mark;
   node.dataset.state = state;
   node.classList.toggle("flowing", stage.rate > 0);
   fill(node, {
@@ -43,9 +44,7 @@ function showStage(stage, mark) {
 }
 
 function advice(stages) {
-  const missing = stages.filter((stage) => stage.workers === 0).map((stage) => stage.name);
-  if (missing.length) return `No worker runs for ${missing.join(", ")}.`;
-  const short = stages.filter((stage) => stage.needed > stage.workers);
+  const short = stages.filter((stage) => stage.workers && stage.needed > stage.workers);
   const counts = short.map((stage) => `${stage.name}=${stage.needed}`).join(" ");
   return counts && `Add workers: facestream scale ${counts}`;
 }

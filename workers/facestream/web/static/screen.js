@@ -1,90 +1,105 @@
-// One camera's picture with its layers on top. All coordinates run from 0 to 1.
-import { element, shape } from "./dom.js";
+// One camera's caption, and its picture with the layers on top. All coordinates run from 0 to 1.
+import { call } from "./api.js";
+import { element, fill, fromTemplate, place, shape } from "./dom.js";
+import { moment, number, percent } from "./format.js";
 
-const LAYERS = ["changed", "masks", "zones", "candidates", "verified"];
 // A camera is searched only a few times a second; without this, what a search found would flicker.
 const SEARCH_SHOWN_MS = 700;
 
 const rectangle = ([x, y, width, height], more) => shape("rect", { x, y, width, height, ...more });
-const polygon = (points) => shape("polygon", { points: points.join(" ") });
 
-function place(node, [left, top, width, height]) {
-  for (const [side, share] of Object.entries({ left, top, width, height })) {
-    if (share !== undefined) node.style[side] = `${share * 100}%`;
-  }
-  return node;
-}
-
-function track({ box, track, score }) {
-  const node = place(element("span", box[1] < 0.1 ? "face high" : "face"), box);
-  const label = element("span", "label", `#${track}`);
-  label.append(element("small", "", ` ${score.toFixed(2)}`));
-  node.append(label);
-  return node;
+// Asks for the screens' next pictures, and shows them.
+export async function refresh(screens, large) {
+  if (!screens.length) return;
+  const wishes = screens.map(({ camera, view }) => ({ camera: camera.name, large, seen: view?.key }));
+  const views = await call("views", wishes);
+  await Promise.all(views.map((view, index) => view && screens[index].show(wishes[index].camera, view)));
 }
 
 export class Screen {
-  key = null; // names the frame on show
-  #generation = 0;
+  camera = null;
+  view = null;
+  #faces = new Map(); // by track. A face keeps its node from picture to picture, so that it can be clicked.
   #shownAt = 0;
   #searchedAt = 0;
 
   constructor(root) {
     this.root = root;
-    this.clear();
+    this.frame = root.querySelector(".screen");
+    this.picture = this.frame.appendChild(fromTemplate("picture"));
+  }
+
+  layer(name) {
+    return this.picture.querySelector(`.${name}`);
   }
 
   clear() {
-    this.key = null;
-    this.#generation += 1;
-    this.image = element("img", "");
-    this.layers = Object.fromEntries(LAYERS.map((name) => [name, shape("g", { class: name })]));
-    const drawing = shape("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none" });
-    drawing.append(...Object.values(this.layers));
-    this.zoneNames = element("span", "zones");
-    this.tracks = element("span", "tracks");
-    this.picture = element("span", "picture");
-    this.picture.append(this.image, drawing, this.zoneNames, this.tracks);
-    this.root.replaceChildren();
+    this.view = null;
+    this.picture.hidden = true;
+    this.picture.querySelector("img").removeAttribute("src");
+    this.#showFaces([]);
+    this.#searchedAt = 0;
   }
 
-  // A picture that no longer moves must not pass for a live one.
-  age(camera) {
-    this.root.classList.toggle("stale", !camera.up || performance.now() - this.#shownAt > 5000);
-    this.root.dataset.message = camera.up ? "waiting for a picture" : camera.detail || camera.state;
+  showCamera(camera) {
+    const renamed = camera.name !== this.camera?.name;
+    this.camera = camera;
+    if (this.view && (renamed || !this.#isCurrent(this.view))) this.clear();
+    const dropping = camera.up && camera.dropped_share > 0;
+    const rate = `${number(camera.fps ?? 0)} fps${dropping ? `, ${percent(camera.dropped_share)} dropped` : ""}`;
+    this.root.dataset.state = dropping ? "dropping" : camera.state;
+    fill(this.root, { name: camera.name, note: camera.up ? rate : camera.state });
+
+    // A picture that no longer moves must not pass for a live one, but a slow camera is not late.
+    const late = Date.now() - this.#shownAt > Math.max(3000, 2500 / (camera.received_fps || 1));
+    const waiting = this.view ? `no picture since ${moment(new Date(this.#shownAt))}` : "waiting for a picture";
+    this.frame.classList.toggle("stale", !this.view || late);
+    this.frame.dataset.message = camera.up ? waiting : camera.detail || camera.state;
   }
 
-  async show(view) {
-    const generation = this.#generation;
-    const image = Object.assign(new Image(), { alt: "", src: `data:image/jpeg;base64,${view.jpeg}` });
+  // A camera's epoch grows whenever its source is opened again, and that may be another source.
+  #isCurrent(view) {
+    return this.camera.up && view.epoch >= this.camera.epoch;
+  }
+
+  async show(name, view) {
+    const image = Object.assign(new Image(), { alt: "", draggable: false, src: `data:image/jpeg;base64,${view.jpeg}` });
     await image.decode(); // so that the picture and its boxes change together
-    if (generation !== this.#generation) return;
-    this.key = view.key;
-    this.#shownAt = performance.now();
-    this.image.replaceWith(image);
-    this.image = image;
+    if (name !== this.camera.name || !this.#isCurrent(view)) return;
+    this.view = view;
+    this.#shownAt = Date.now();
+    this.picture.querySelector("img").replaceWith(image);
     this.picture.style.setProperty("--shape", image.naturalWidth / image.naturalHeight);
-    this.tracks.replaceChildren(...view.faces.map(track));
-    if (view.layers) this.#showLayers(view.layers);
-    this.root.classList.remove("stale");
-    if (!this.picture.isConnected) this.root.append(this.picture);
+    this.picture.hidden = false;
+    this.frame.classList.remove("stale");
+    this.#showFaces(view.faces, view.source_size);
+    if (view.layers) this.#showLayers(view);
   }
 
-  #showLayers({ changed, region, candidates, verified }) {
+  #showFaces(faces, [width] = []) {
+    const before = this.#faces;
+    this.#faces = new Map(faces.map(({ track }) => [track, before.get(track) ?? fromTemplate("face")]));
+    for (const [track, node] of before) if (!this.#faces.has(track)) node.remove();
+    for (const { box, track, score } of faces) {
+      const node = Object.assign(place(this.#faces.get(track), box), { box });
+      node.classList.toggle("high", box[1] < 0.1);
+      node.classList.toggle("right", box[0] > 0.7);
+      fill(node, { track: `#${track}`, score: ` ${score.toFixed(2)}`, size: ` · ${Math.round(box[2] * width)} px` });
+      if (!node.parentNode) this.layer("tracks").append(node);
+    }
+  }
+
+  #showLayers({ layers: { changed, region, candidates, verified }, min_face_px, source_size: [width, height] }) {
+    Object.assign(this.layer("min-face").style, {
+      width: `${(100 * min_face_px) / width}%`,
+      height: `${(100 * min_face_px) / height}%`,
+    });
+    this.layer("min-face").replaceChildren(element("span", "label", `min_face: ${number(min_face_px)} px`));
     if (region) this.#searchedAt = this.#shownAt;
     if (!region && this.#shownAt - this.#searchedAt < SEARCH_SHOWN_MS) return;
     const outline = region ? [rectangle(region, { class: "region" })] : [];
-    this.layers.changed.replaceChildren(...changed.map((box) => rectangle(box)), ...outline);
-    this.layers.candidates.replaceChildren(...candidates.map((box) => rectangle(box)));
-    this.layers.verified.replaceChildren(...verified.map((box) => rectangle(box)));
-  }
-
-  showAreas({ masks, zones }) {
-    this.layers.masks.replaceChildren(...masks.map(polygon));
-    this.layers.zones.replaceChildren(...Object.values(zones).map(polygon));
-    const corner = (points) => points.reduce((a, b) => (b[0] + b[1] < a[0] + a[1] ? b : a));
-    this.zoneNames.replaceChildren(
-      ...Object.entries(zones).map(([name, points]) => place(element("span", "label", name), corner(points))),
-    );
+    this.layer("changed").replaceChildren(...changed.map((box) => rectangle(box)), ...outline);
+    this.layer("candidates").replaceChildren(...candidates.map((box) => rectangle(box)));
+    this.layer("verified").replaceChildren(...verified.map((box) => rectangle(box)));
   }
 }

@@ -1,0 +1,15 @@
+"""Cameras and events for a page whose pipeline has no workers."""
+
+import json
+
+from facestream.config import Config
+from facestream.transport.control.settings import Settings, publish
+
+
+def configure(link, cameras=(), **settings):
+    publish(link, Settings.of(Config(cameras={name: {} for name in cameras}, **settings)))
+
+
+def announce(link, *events):
+    for each in events:
+        link.client.xadd(link.keys.events, {"camera": each["camera"], "json": json.dumps(each)})
