@@ -81,7 +81,7 @@ def test_the_shipped_configuration_scrapes_a_page_that_wants_a_token(facestream,
 def test_200_cameras_have_under_10_000_series_and_removed_cameras_have_none(facestream, redis_url, link):
     cameras = {f"camera {number}": {"zones": EVERYWHERE} for number in range(200)}
     run = Run(facestream, cameras, "--redis", redis_url, limits={"max_age_seconds": 120})
-    until(lambda: len(run.workers()) == 5, 90, "the workers")
+    until(lambda: len(run.workers()) == 6, 90, "the workers")
     picture = jpeg(scene((160, 120)))
     for name in cameras:
         link.client.xadd(link.keys.inbox(name), {"image": picture})

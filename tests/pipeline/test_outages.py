@@ -84,6 +84,7 @@ def test_a_small_redis_stays_bounded_while_workers_are_stopped_and_all_resumes(s
     feeder = pipeline.workers["feed"][0]
     until(lambda: "memory" in feeder.stderr)
     server.configure("maxmemory", "32mb")
+    until(lambda: "redis_full" in {problem.kind for problem in pipeline.status().problems})
     for worker in stopped:
         worker.signal(signal.SIGCONT)
     pipeline.flows("one")

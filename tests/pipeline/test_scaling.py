@@ -1,5 +1,6 @@
 """Many workers and many cameras."""
 
+import re
 import shutil
 import signal
 import sys
@@ -73,7 +74,7 @@ def test_under_overload_cameras_stay_fresh_and_get_even_shares_and_status_names_
     )  # no frame outlives its pixels, however slow the machine
     even = outcome.served.total() / 11
     assert all(0.6 * even < served < 1.6 * even for served in outcome.served.values()), outcome.served
-    assert "scan limits the pipeline: it needs" in table.stdout
+    assert re.search(r"scan limits the pipeline: it needs \d+ workers, and has 1\.", table.stdout)
     assert "overload at feed" in table.stdout
     until(lambda: sum(camera.received for camera in pipeline.status().cameras) == load.sent + greedy.sent)
     assert all(camera.dropped for camera in assert_balanced(pipeline))

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from facestream.config import ConfigFile
-from facestream.runtime.publisher import Publisher
+from facestream.runtime.publisher import TAKE_OVER_BEATS, Publisher
 from facestream.transport.control import members, settings
 from facestream.transport.control.members import Heartbeat, Member
 from tests.support import media
@@ -101,6 +101,7 @@ def test_another_file_waits_until_the_first_one_s_process_has_gone_and_a_copy_do
     assert settings.fetch(link) == published
 
     members.leave(link, member)
+    assert not any(other.publish() for _ in range(TAKE_OVER_BEATS))
     assert other.publish()
     assert not other.problem
     assert not guest.publish()

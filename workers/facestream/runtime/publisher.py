@@ -13,6 +13,9 @@ from facestream.transport.control.settings import Settings
 
 log = logging.getLogger(__name__)
 
+#: After an outage of Redis, every process seems to have gone until its next heartbeat.
+TAKE_OVER_BEATS = 8
+
 
 class Publisher:
     """Publishes `prepare(config)`, and the same of each edit of the file. `prepare` raises to refuse one.
@@ -36,7 +39,7 @@ class Publisher:
         self.problem = ""
         self._link, self._member, self._file, self._prepare, self._guest = link, member, file, prepare, guest
         self._unpublished: Settings | None = prepare(config)
-        self._edited = False
+        self._edited, self._beats_to_wait = False, 0
 
     def poll(self) -> None:
         """Look for an edit. Whatever is wrong with one, it is refused whole."""
@@ -65,6 +68,10 @@ class Publisher:
             if not self.problem:
                 log.error("%s; this worker uses the pipeline's settings", conflict)
             self.problem = f"A worker's settings are not in force: {conflict}."
+            self._beats_to_wait = TAKE_OVER_BEATS
+            return None
+        if self._beats_to_wait:
+            self._beats_to_wait -= 1
             return None
         settings.publish(self._link, new)
         self._unpublished, self.file_digest = None, self._digest()

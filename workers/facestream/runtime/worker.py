@@ -33,6 +33,8 @@ log = logging.getLogger(__name__)
 RETRY_SECONDS = 0.5
 #: A worker whose loop has not turned for this long stops its heartbeat, so that others take its work.
 STUCK_SECONDS = 120
+#: A full server refuses only some writes, so a refusal is reported for this long.
+_FULL_SECONDS = 10
 
 
 def new_id() -> str:
@@ -75,6 +77,7 @@ class Worker:
         self._beaten = threading.Event()
         self._failure: FacestreamError | None = None
         self._complaint: float | None = None  # when Redis last gave trouble, until it is known to be back
+        self._full_until = 0.0
         self._alive_at = time.monotonic()
         self._leaving = threading.Event()
         self._heart = threading.Thread(target=self._keep_beating, name="heartbeat", daemon=True)
@@ -192,7 +195,6 @@ class Worker:
         if self._complaint and time.monotonic() - self._complaint > 4 * RETRY_SECONDS:
             log.info("Redis at %s is back", self.link.address)
             self._complaint = None
-            self.problems.pop("redis_full", None)
         if self._endpoints:
             self._endpoints.ready = not self.stopping.is_set()
         self._beaten.set()
@@ -202,6 +204,8 @@ class Worker:
         problems, publisher = self.problems.copy(), self._publisher  # other threads change them
         if publisher and publisher.problem:
             problems["edit_refused"] = publisher.problem
+        if time.monotonic() < self._full_until:
+            problems["redis_full"] = "Redis is full, and has just refused frames: raise its maxmemory."
         return replace(
             self._load.heartbeat(),
             problems=problems,
@@ -222,5 +226,5 @@ class Worker:
         if self._complaint is None and not self.stopping.is_set():
             log.warning("%s; waiting", self.link.explain(error))
         if is_out_of_memory(error):
-            self.problems["redis_full"] = "Redis is full, and refuses frames: raise its maxmemory."
+            self._full_until = time.monotonic() + _FULL_SECONDS
         self._complaint = time.monotonic()
