@@ -33,7 +33,8 @@ def annotate(picture: Image, faces: Sequence[Face], camera: Camera | None = None
     for name, zone in zones.items():
         corners = _corners(zone, drawn)
         cv2.polylines(drawn, [corners], True, _ZONE_COLOUR, round(2 * unit), cv2.LINE_AA)
-        _label(drawn, name, *min(corners.tolist(), key=sum), 0.5 * unit, _ZONE_COLOUR)
+        left, top = min(corners.tolist(), key=sum)
+        _label(drawn, name, left, top, 0.5 * unit, _ZONE_COLOUR)
     for face in faces:
         x, y, width, height = (round(value) for value in face.box)
         colour = _COLOURS[(face.track or 0) % len(_COLOURS)]

@@ -53,11 +53,8 @@ class Decoder:
             self._sent.append(ticks)
         stamped = []
         for frame, shot in zip(frames, shots, strict=True):
-            pts, previous = frame.pts, self._previous
-            skipped = (
-                pts is not None and previous is not None and any(previous < sent < pts for sent in self._sent)
-            )
-            if frame.is_corrupt or skipped:
+            pts = frame.pts
+            if frame.is_corrupt or (self._sent and self._has_skipped(pts)):
                 self._on_damage(f"{self.video.label}: damage near frame {self.count}")
             shot.index, self.count, self._previous = self.count, self.count + 1, pts or 0
             own = ticks if self.video.stamped_in_order else pts
@@ -82,6 +79,10 @@ class Decoder:
             assert isinstance(context, VideoCodecContext)
             context.extradata, context.reorder_depth = old.extradata, old.reorder_depth
             self._use(context, is_on)
+
+    def _has_skipped(self, pts: int | None) -> bool:
+        previous = self._previous
+        return pts is not None and previous is not None and any(previous < sent < pts for sent in self._sent)
 
     def _use(self, context: VideoCodecContext, has_loop_filter: bool) -> None:
         # Cameras and replicas are the unit of parallelism; decoder threads would only add delay and overhead.

@@ -7,8 +7,9 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
+import cv2
 import numpy as np
 import PIL.Image
 from PIL import ExifTags
@@ -210,8 +211,10 @@ def _to_bgr(image: PIL.Image.Image) -> Image:
         inks = np.asarray(image, np.uint16)
         light = 255 - inks[..., 3:]
         return (light - (inks[..., 2::-1] * light >> 8)).astype(np.uint8, order="C")
-    content = (image if image.mode == "RGB" else image.convert("RGB")).tobytes("raw", "BGR")
-    return np.frombuffer(content, np.uint8).reshape(image.height, image.width, 3)
+    # Pillow keeps four bytes a pixel, and OpenCV repacks them faster than it does.
+    content = (image if image.mode == "RGB" else image.convert("RGB")).tobytes("raw", "RGBX")
+    padded = np.frombuffer(content, np.uint8).reshape(image.height, image.width, 4)
+    return cast(Image, cv2.cvtColor(padded, cv2.COLOR_RGBA2BGR))
 
 
 def is_picture(path: Path | str) -> bool:

@@ -38,7 +38,7 @@ def read(
         if stop.is_set():
             return
         if start is not None:
-            # The pause between two recordings passes in video time too, which ends the tracks of the first.
+            # The pause between two recordings passes in video time too.
             first_start = start - end_seconds if first_start is None else first_start
             end_seconds = max(end_seconds, start - first_start)
         offset, last_seconds = end_seconds, 0.0
