@@ -3,7 +3,9 @@ from pathlib import Path
 
 import pytest
 import redis
+from typer.testing import CliRunner
 
+from facestream.cli import COMMANDS, build
 from facestream.errors import RedisError
 from facestream.transport.connection.link import connect
 from facestream.transport.connection.server import require_fit, review
@@ -74,3 +76,11 @@ def test_a_server_that_hides_its_settings_is_not_trusted_and_eviction_is_pointed
     (finding,) = review(link, allow_persistence=True)
     assert not finding.fatal
     assert "noeviction" in finding.text
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_command_s_help_shows_no_python_type(command):
+    shown = CliRunner().invoke(build([command]), [command, "--help"])
+    assert shown.exit_code == 0
+    assert "Usage:" in shown.output
+    assert "list[" not in shown.output

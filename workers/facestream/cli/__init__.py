@@ -5,10 +5,12 @@ import gc
 import importlib
 import io
 import os
+import re
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from facestream.errors import FacestreamError, describe
 
@@ -30,6 +32,14 @@ COMMANDS = {
         "eval",
     )
 }
+
+
+class _Command(TyperCommand):
+    def get_help(self, ctx: Any) -> str:
+        """Typer shows a repeatable parameter's Python type, as in `<list[Path]>`."""
+        return re.sub(
+            r"<list\[(\w+)\]>", lambda kind: f"<{kind[1].lower()}>".ljust(len(kind[0])), super().get_help(ctx)
+        )
 
 
 def _version(asked: bool) -> None:
@@ -56,7 +66,9 @@ def build(arguments: list[str]) -> typer.Typer:
     )
     app.callback()(_root)
     for name in [name for name in arguments[:1] if name in COMMANDS] or COMMANDS:
-        app.command(name)(getattr(importlib.import_module(f"facestream.cli.{name}"), COMMANDS[name]))
+        app.command(name, cls=_Command)(
+            getattr(importlib.import_module(f"facestream.cli.{name}"), COMMANDS[name])
+        )
     return app
 
 

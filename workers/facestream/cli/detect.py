@@ -22,9 +22,7 @@ if TYPE_CHECKING:
 
 def detect(
     context: typer.Context,
-    paths: Annotated[
-        list[str], typer.Argument(metavar="PATH...", help="Pictures, videos, folders of either.")
-    ],
+    paths: Annotated[list[str], typer.Argument(metavar="PATH", help="Pictures, videos, folders of either.")],
     min_face: detection.MinFace = None,
     threshold: detection.Threshold = None,
     start: detection.Start = None,

@@ -30,7 +30,11 @@ RedisOption = Annotated[
 PrefixOption = Annotated[
     str | None,
     typer.Option(
-        "--prefix", envvar="FACESTREAM_PREFIX", help="Starts every Redis key.", show_default="facestream"
+        "--prefix",
+        metavar="NAME",
+        envvar="FACESTREAM_PREFIX",
+        help="Starts every Redis key.",
+        show_default="facestream",
     ),
 ]
 ConfigOption = Annotated[

@@ -23,7 +23,7 @@ def run(
     sources: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[SOURCE]...", help="Files, folders, URLs or webcams, in place of the configured cameras."
+            metavar="SOURCE", help="Files, folders, URLs or webcams, in place of the configured cameras."
         ),
     ] = None,
     config: options.ConfigOption = None,

@@ -13,7 +13,7 @@ _WAIT_SECONDS = 60
 
 
 def scale(
-    counts: Annotated[list[str], typer.Argument(metavar="STAGE=N...", help="For example scan=4 verify=2.")],
+    counts: Annotated[list[str], typer.Argument(metavar="STAGE=N", help="For example scan=4 verify=2.")],
     run: Annotated[
         str | None, typer.Option(metavar="ID", help="Which `run`, if several share the pipeline.")
     ] = None,
