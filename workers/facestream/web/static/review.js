@@ -4,7 +4,7 @@ import { call, request } from "./api.js";
 import { byId, element, fill, showMenu } from "./dom.js";
 import { duration } from "./format.js";
 
-const MAX_AXIS_LABELS = 8;
+const AXIS_LABEL_PX = 64;
 const { timeZone: timezone } = Intl.DateTimeFormat().resolvedOptions();
 const form = byId("choice");
 
@@ -57,12 +57,14 @@ function draw(periods, rows) {
   const down = sum((row) => row.down_seconds);
   const top = scaleTop(Math.max(...rows.map((row) => row.visits), 0));
   const bars = periods.map((period) => bar(period, byPeriod.get(period), top));
-  const step = [1, 3, 6, 12].find((each) => each * MAX_AXIS_LABELS >= periods.length) ?? 24 * Math.ceil(periods.length / 24 / MAX_AXIS_LABELS);
+  const least = (periods.length * AXIS_LABEL_PX) / byId("bars").clientWidth;
+  const step = [1, 2, 3, 6, 12].find((each) => each >= least) ?? 24 * Math.ceil(least / 24);
   for (let index = 0; index < periods.length; index += step) {
     const [day, time] = names(periods[index]);
     bars[index].append(element("span", "note", time && time !== "00:00" && step < 24 ? time : day));
   }
   byId("bars").replaceChildren(...bars);
+  byId("readout").textContent = "";
   byId("scale").replaceChildren(...[4, 3, 2, 1, 0].map((quarters) => element("li", "note", ((top * quarters) / 4).toLocaleString("en"))));
   byId("rows").replaceChildren(...rows.map((row) => {
     const line = element("tr", "");
@@ -93,7 +95,7 @@ async function load(asked) {
   const { periods, rows } = await call(`report?${query()}`);
   if (asked !== location.hash) return;
   say(rows.length ? "" : "The history has nothing of this camera at that time.");
-  draw(periods, rows);
+  if (rows.length) draw(periods, rows);
 }
 
 export async function refreshReview() {
