@@ -58,7 +58,7 @@ class Watcher:
 
     def tick(self, now):
         started = time.thread_time()
-        for shot in self.decoder.take(busy=bool(self.chain.state.tracks)):
+        for shot in self.decoder.take(busy=any(track.announced for track in self.chain.state.tracks)):
             _, outcome = self.chain.step(shot.part, shot.source, shot.index, shot.time, shot.size)
             self.frames += 1
             if outcome.result.faces:

@@ -187,11 +187,15 @@ def test_packets_that_swell_end_standby_with_no_key_frame(tmp_path):
     assert numbers[20:] == [20, 40, *range(60, 68)]
 
 
-def test_standby_ends_when_a_camera_is_busy_and_never_begins_with_rare_key_frames(tmp_path):
+def test_standby_ends_when_a_camera_is_busy_and_never_begins_with_rare_key_frames(tmp_path, monkeypatch):
+    monkeypatch.setattr("facestream.sources.standby._MIN_SWELL_BYTES", 1e9)
     stream = Stream(write_video(tmp_path / "a.mp4", [scene((160, 120))] * 20), standby=True, fps=25)
     stream.play(35)
     assert stream.decoder.is_asleep
     assert [round(shot.time * 25) for shot in stream.play(25, busy=True)] == list(range(31, 60))
+    stream.play(5, busy=True)
+    assert len(stream.play(4)) == 1, "it sleeps again at once, since its last key frame showed no change"
+    assert [round(shot.time * 25) for shot in stream.play(3, busy=True)] == list(range(66, 72))
     rare = write_video(tmp_path / "b.mp4", [scene((160, 120))] * 150, key_every=150)
     assert len(Stream(rare, standby=True, fps=25).play(400)) == 400
 

@@ -16,8 +16,6 @@ from facestream.sources.timing import Sampler, Timeline
 _CATCH_UP_FRAMES = 8
 #: Catching up is given up when it is this much further behind than live frames may be.
 _MAX_CATCH_UP_SECONDS = 2 * MAX_KEY_INTERVAL_SECONDS
-#: After standby, a frame stamped further back than this is no repeat: the camera has reset its clock.
-_MAX_REPEAT_SECONDS = 1.0
 #: Packets that no sample needs yet wait this long at most. It is also how soon standby learns of `busy`.
 _MAX_WAIT_SECONDS = 0.5
 #: A camera may send a key frame this rarely. A stream that gives no frame for longer cannot be decoded.
@@ -119,11 +117,13 @@ class LiveDecoder:
         if may_sleep:
             self._standby.keep(packet)
         for shot, stamp in self._decoder.decode(packet, needed=is_sampled):
-            if stamp is not None and -1e-6 <= self._repeats_until - stamp < _MAX_REPEAT_SECONDS:
-                continue
+            if stamp is not None and -1e-6 <= self._repeats_until - stamp <= MAX_KEY_INTERVAL_SECONDS:
+                continue  # given before standby; one stamped further back is from a clock that was reset
             self._give(shot, stamp, packet.arrived, out)
-            if may_sleep and shot.is_key_frame and self._standby.judge(shot, camera, busy):
-                self._standby.sleep()
+            if may_sleep and shot.is_key_frame:
+                self._standby.is_at_rest = self._standby.judge(shot, camera, busy)
+        if may_sleep and self._standby.is_at_rest and not busy:
+            self._standby.sleep()
 
     def _doze(self, packet: Packet, busy: bool, out: list[Shot | Skipped]) -> None:
         """In standby a key frame is decoded by itself, and any other packet is only kept."""

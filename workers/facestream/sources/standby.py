@@ -30,6 +30,8 @@ class Standby:
 
     def __init__(self) -> None:
         self.is_asleep = False
+        #: The last key frame showed no change.
+        self.is_at_rest = False
         self.packets: list[Packet] = []
         self._swollen_bytes = float("inf")
         self._last_interval: list[Packet] = []
@@ -39,7 +41,7 @@ class Standby:
 
     def keep(self, packet: Packet) -> None:
         if packet.data.is_keyframe:
-            self._last_interval, self.packets = self.packets, [packet]
+            self._last_interval, self.packets, self.is_at_rest = self.packets, [packet], False
         elif self.packets:
             self.packets.append(packet)
             if not self.is_asleep and _span_seconds(self.packets) > MAX_KEY_INTERVAL_SECONDS:
@@ -76,10 +78,10 @@ class Standby:
         if not as_it_was and (busy or _is_change(moved & watched)):
             return False
         self._at_rest = self._at_rest if as_it_was else now
-        return not busy
+        return True
 
     def sleep(self) -> None:
-        """Enter or stay in standby, unless key frames are too far apart. Call it when `judge` agrees."""
+        """With the scene at rest, enter or stay in standby, unless key frames are too far apart."""
         sizes = sorted(packet.data.size for packet in self._last_interval[1:])
         self.is_asleep = bool(sizes and self.packets)
         if self.is_asleep:
@@ -87,14 +89,13 @@ class Standby:
 
     def wake(self) -> list[Packet]:
         """Leave standby. Returns the packets to decode, from the last key frame on."""
-        packets, self.packets, self.is_asleep = self.packets, [], False
+        packets, self.packets = self.packets, []
+        self.is_asleep = self.is_at_rest = False
         return packets
 
     def _learn(self, moved: Image) -> None:
         near = cv2.dilate(moved, np.ones((3, 3), np.uint8))
-        self._streaks = np.where(near, np.minimum(self._streaks + 1, _RESTLESS_KEY_FRAMES), 0).astype(
-            np.uint8
-        )
+        self._streaks = np.minimum(self._streaks + 1, _RESTLESS_KEY_FRAMES) * (near > 0)
         restless = np.where(self._streaks == _RESTLESS_KEY_FRAMES, moved, 0).astype(np.uint8)
         is_small = tiles.marked_share(restless) <= _MAX_RESTLESS_SHARE
         self._ignored = np.asarray(cv2.dilate(restless, _RESTLESS_SPREAD), np.uint8) * np.uint8(is_small)
