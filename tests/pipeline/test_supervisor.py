@@ -1,15 +1,20 @@
 """`facestream run` under edits, signals, failing workers and other runs."""
 
+import contextlib
 import json
 import os
 import signal
 import sys
+import tempfile
 import time
 
 import pytest
 
+from facestream.cli.options import address
 from facestream.config import ConfigFile
+from facestream.errors import SettingError
 from facestream.runtime.publisher import TAKE_OVER_BEATS, Publisher
+from facestream.runtime.run.private_server import PrivateServer
 from facestream.transport.control import members, settings
 from facestream.transport.control.members import Heartbeat, Member
 from tests.support import media
@@ -226,3 +231,15 @@ def test_the_cameras_are_those_of_the_file_after_an_edit_and_after_a_restart(pip
     pipeline.command("run", "--config", pipeline.config)
     pipeline.flows("front door")
     assert [name for name, is_live in cameras().items() if is_live] == ["front door"]
+
+
+def test_commands_find_a_private_server_and_its_prefix_while_the_file_is_broken(facestream, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(facestream.folder))
+    monkeypatch.chdir(facestream.folder)
+    (facestream.folder / "pipeline.yaml").write_text("redis: {prefix: shop}\ncameras: {door: demo\n")
+    with pytest.raises(SettingError, match=r"pipeline\.yaml:3"):
+        address(None, None, None)
+
+    with contextlib.closing(PrivateServer("shop")) as server:
+        server.wait_until_ready()
+        assert address(None, None, None) == (server.url, "shop")

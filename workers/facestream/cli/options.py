@@ -82,23 +82,28 @@ def key_prefix(prefix: str | None, section: "Redis | None") -> str:
 
 def address(redis: str | None, prefix: str | None, config: "Config | Path | None") -> tuple[str, str]:
     """The pipeline's URL and key prefix, found as `run` finds them; else those of a `run` on this host."""
-    from facestream.runtime.run.private_server import find_url
-
     if config is None and not (redis and prefix) and DEFAULT_CONFIG.is_file():
         try:
             return address(redis, prefix, DEFAULT_CONFIG)
         except SettingError:
             # The file may be in the middle of an edit, and nobody asked for it.
             with contextlib.suppress(RedisError):
-                return redis or find_url(), key_prefix(prefix, None)
+                return _address(redis, prefix, None)
             raise
     if isinstance(config, Path):
-        from facestream.config.file import load_sections
+        from facestream.config.file import load_redis
 
-        section: Redis | None = load_sections(config, "redis").redis
-    else:
-        section = config.redis if config else None
-    return redis or (section and section.url) or find_url(), key_prefix(prefix, section)
+        return _address(redis, prefix, load_redis(config))
+    return _address(redis, prefix, config.redis if config else None)
+
+
+def _address(redis: str | None, prefix: str | None, section: "Redis | None") -> tuple[str, str]:
+    from facestream.runtime.run.private_server import find_server
+
+    if url := redis or (section and section.url):
+        return url, key_prefix(prefix, section)
+    url, its_prefix = find_server()
+    return url, its_prefix if prefix is None else key_prefix(prefix, None)
 
 
 def parse_replicas(words: list[str]) -> dict[str, int]:

@@ -76,7 +76,7 @@ def run(
     with contextlib.ExitStack() as stack:
         server = None
         if not url:
-            server = PrivateServer()
+            server = PrivateServer(prefix)
             stack.callback(server.close)
             server.wait_until_ready()
             url = server.url

@@ -21,6 +21,9 @@ log = logging.getLogger(__name__)
 
 #: A stage whose workers fail to start this often in a row will not recover.
 MAX_FAILED_STARTS = 5
+#: The same for workers that are killed soon after they have started. One frame can crash several in a row
+#: before it becomes a dead letter.
+MAX_EARLY_EXITS = 20
 #: A worker that lives this long has started well, and is replaced at once.
 _HEALTHY_SECONDS = 5.0
 _FIRST_DELAY_SECONDS = 0.25
@@ -118,12 +121,14 @@ class Children:
         how = f"was killed ({signal.strsignal(-code)})" if code < 0 else f"exited with status {code}"
         started = child.channel.child_has_started()
         early = not started or now - child.started_at < _HEALTHY_SECONDS
-        # One that is killed at work may have met a frame that crashes it, and such a frame is soon set aside.
         failed = not started or (early and code > 0)
         self._early_exits[stage] = self._early_exits[stage] + 1 if early else 0
         self._failed_starts[stage] = self._failed_starts[stage] + 1 if failed else 0
         replicas = max(1, self.wanted[stage])
-        if self._failed_starts[stage] >= MAX_FAILED_STARTS * replicas:
+        if (
+            self._failed_starts[stage] >= MAX_FAILED_STARTS * replicas
+            or self._early_exits[stage] >= MAX_EARLY_EXITS * replicas
+        ):
             raise FacestreamError(f"the {stage} workers keep failing as they start: the last one {how}")
         repeats = (self._early_exits[stage] - 1) // replicas
         delay = min(_FIRST_DELAY_SECONDS * 2 ** min(repeats - 1, 8), _MAX_DELAY_SECONDS) if repeats > 0 else 0

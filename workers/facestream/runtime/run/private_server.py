@@ -13,9 +13,11 @@ from pathlib import Path
 from urllib.parse import quote
 
 from facestream.errors import RedisError, SettingError
+from facestream.names import DEFAULT_PREFIX
 
 _PREFIX = "facestream-run-"
 _SOCKET = "redis.sock"
+_KEY_PREFIX = "prefix"
 _MAX_FOLDER_BYTES = 60  # a socket's whole path must fit in about 100
 _START_SECONDS = 10
 #: When its input closes, as when the supervisor is killed, a shell removes the folder and kills the server.
@@ -23,8 +25,8 @@ _GUARD = 'folder=$1; shift; exec 3<&0; (read -r _ <&3; rm -rf -- "$folder"; kill
 
 
 class PrivateServer:
-    def __init__(self) -> None:
-        self._program = server_program()
+    def __init__(self, key_prefix: str = DEFAULT_PREFIX) -> None:
+        self._program, self._key_prefix = server_program(), key_prefix
         self._folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=_parent()))
         self.url = _url(self._folder)
         self._process = self._start()
@@ -53,6 +55,7 @@ class PrivateServer:
         settings |= {"dir": str(self._folder), "maxmemory-policy": "noeviction", "loglevel": "warning"}
         options = [word for name, value in settings.items() for word in (f"--{name}", value)]
         self._folder.mkdir(0o700, exist_ok=True)
+        (self._folder / _KEY_PREFIX).write_text(self._key_prefix, "utf-8")
         with (self._folder / "log").open("wb") as log, _deaf_to_stop_signals():
             command = ["/bin/sh", "-c", _GUARD, "facestream", str(self._folder), self._program, *options]
             # The server refuses to start in a locale that is not installed.
@@ -74,14 +77,17 @@ class PrivateServer:
         self._process.stdin.close()
 
 
-def find_url() -> str:
-    """The private server of this user's one running `facestream run`."""
+def find_server() -> tuple[str, str]:
+    """The URL and the key prefix of this user's one running `facestream run`."""
     folders = [path for path in _parent().glob(f"{_PREFIX}*") if _answers(path)]
     if len(folders) > 1:
         raise SettingError(f"several pipelines are running: give --redis {' or '.join(map(_url, folders))}")
     if not folders:
         raise RedisError("no `facestream run` is running here: start one, or give --redis URL")
-    return _url(folders[0])
+    try:
+        return _url(folders[0]), (folders[0] / _KEY_PREFIX).read_text("utf-8")
+    except OSError:  # an earlier release's, which the check of the message version will name
+        return _url(folders[0]), DEFAULT_PREFIX
 
 
 def server_program() -> str:
