@@ -2,8 +2,8 @@
 
 import pytest
 
-from facestream.transport.connection.link import connect
 from tests.support import needs, servers
+from tests.support.links import ClientLink
 from tests.support.processes import Launcher
 
 #: A test that uses one of these starts a pipeline's processes, or reads the research data.
@@ -39,7 +39,7 @@ def redis_url(server):
 
 @pytest.fixture
 def link(redis_url):
-    opened = connect(redis_url)
+    opened = ClientLink(redis_url)
     yield opened
     opened.close()
 

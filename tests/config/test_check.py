@@ -7,9 +7,9 @@ from typer.testing import CliRunner
 
 from facestream.cli import COMMANDS, build
 from facestream.errors import RedisError
-from facestream.transport.connection.link import connect
 from facestream.transport.connection.server import require_fit, review
 from tests.support.cameras import Mediamtx, publishing
+from tests.support.links import ClientLink
 from tests.support.media import scene, write_video
 
 ROOT = Path(__file__).parents[2]
@@ -55,7 +55,7 @@ cameras:
 
 @pytest.mark.parametrize("setting", [("save", "3600 1"), ("appendonly", "yes")])
 def test_a_server_that_persists_is_refused_with_the_fix_unless_allowed(facestream, server, setting, tmp_path):
-    link = connect(server.url)
+    link = ClientLink(server.url)
     assert review(link, allow_persistence=False) == []
     link.client.config_set(*setting)
     require_fit(link, allow_persistence=True)
@@ -68,7 +68,7 @@ def test_a_server_that_persists_is_refused_with_the_fix_unless_allowed(facestrea
 
 
 def test_a_server_that_hides_its_settings_is_not_trusted_and_eviction_is_pointed_out(server):
-    link = connect(server.url)
+    link = ClientLink(server.url)
     link.client.config_set("maxmemory", "1gb", "maxmemory-policy", "allkeys-lru")
     link.client.execute_command("ACL", "SETUSER", "default", "-config")
     with pytest.raises(RedisError, match="denies CONFIG GET"):

@@ -6,6 +6,7 @@ import numpy as np
 
 from facestream.config import Camera, Config
 from facestream.detector.grey import to_grey
+from facestream.runtime.bundle import bundle
 from facestream.runtime.feed.assignment import Plan
 from facestream.runtime.feed.camera import CameraFeed
 from facestream.runtime.feed.captures import Capture, stored_size
@@ -13,7 +14,6 @@ from facestream.runtime.feed.window import Window
 from facestream.sources import Shot
 from facestream.stages.messages import Frame
 from facestream.transport.control.records import ArbitrateRecord
-from facestream.transport.control.settings import Settings
 
 WALL = np.full((48, 64, 3), 128, np.uint8)
 
@@ -34,7 +34,7 @@ class Photo(Shot):
 
 @cache
 def _defaults():
-    return Settings.of(Config())
+    return bundle(Config())
 
 
 def plan(**settings):

@@ -8,11 +8,12 @@ from prometheus_client import generate_latest
 
 from facestream.cli.status import describe
 from facestream.config import Config
+from facestream.runtime.bundle import bundle
 from facestream.transport.connection.keys import STAGES
 from facestream.transport.control.capacity import Load, capacity
 from facestream.transport.control.members import Clock, Heartbeat, Member, SinkStatus, beat, find_layout
 from facestream.transport.control.records import ArbitrateRecord, CameraSettings, FeedRecord, pack
-from facestream.transport.control.settings import Settings, publish
+from facestream.transport.control.settings import publish
 from facestream.transport.control.status import read_status
 from facestream.web.exporter import Exporter
 from tests.monitoring.scraping import values
@@ -55,7 +56,7 @@ def metric(link, name, **labels):
 
 def test_each_problem_is_in_the_table_and_the_metrics_with_its_cause(server, link):
     sinks = {"hook": {"type": "webhook", "url": "http://hook.invalid"}}
-    publish(link, Settings.of(Config(sinks=sinks)))
+    publish(link, bundle(Config(sinks=sinks)))
     for stage in STAGES:
         announce(link, stage)
     assert list(problems(link)) == [("no_worker", "sink")]
@@ -77,7 +78,7 @@ def test_each_problem_is_in_the_table_and_the_metrics_with_its_cause(server, lin
 
 
 def test_the_cameras_are_the_file_s_with_their_faces_and_recent_drops(link):
-    publish(link, Settings.of(Config(cameras={"front door": {"source": "demo"}})))
+    publish(link, bundle(Config(cameras={"front door": {"source": "demo"}})))
     record(link, "door", FeedRecord(listed=True, phase="stopped"))
     rates = {"received_fps": 10, "finished_fps": 1, "dropped_fps": 9}
     feed = FeedRecord(listed=True, phase="up", owner="a", next=10_000, **rates)
@@ -95,7 +96,7 @@ def test_the_cameras_are_the_file_s_with_their_faces_and_recent_drops(link):
 
 
 def test_cameras_that_send_only_changes_need_no_difference_worker(link):
-    publish(link, Settings.of(Config(cameras={"door": {"source": "demo", "changes_only": True}})))
+    publish(link, bundle(Config(cameras={"door": {"source": "demo", "changes_only": True}})))
     for stage in set(STAGES) - {"difference"}:
         announce(link, stage)
 

@@ -2,14 +2,17 @@ import contextlib
 
 import pytest
 
-from facestream.transport.connection.link import connect
 from tests.support import servers
+from tests.support.links import ClientLink
 from tests.support.sinks import lose_data
 
 
 @pytest.fixture(scope="package")
 def shared_link():
-    with contextlib.closing(servers.any_server()) as server, contextlib.closing(connect(server.url)) as link:
+    with (
+        contextlib.closing(servers.any_server()) as server,
+        contextlib.closing(ClientLink(server.url)) as link,
+    ):
         yield link
 
 

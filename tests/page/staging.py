@@ -3,11 +3,12 @@
 import json
 
 from facestream.config import Config
-from facestream.transport.control.settings import Settings, publish
+from facestream.runtime.bundle import bundle
+from facestream.transport.control.settings import publish
 
 
 def configure(link, cameras=(), **settings):
-    publish(link, Settings.of(Config(cameras={name: {} for name in cameras}, **settings)))
+    publish(link, bundle(Config(cameras={name: {} for name in cameras}, **settings)))
 
 
 def announce(link, *events):

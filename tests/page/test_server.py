@@ -12,10 +12,11 @@ from hypothesis import strategies as st
 
 from facestream.config import Config
 from facestream.errors import SettingError
+from facestream.runtime.bundle import bundle
 from facestream.stages import tiles
 from facestream.stages.messages import Candidates, Changes, Face, Frame, Result, Verdicts
 from facestream.transport.connection.link import Link
-from facestream.transport.control.settings import Settings, publish
+from facestream.transport.control.settings import publish
 from facestream.transport.streams.preview import EXPIRY_MS, Previews, encode_preview
 from facestream.web import server as page_server
 from facestream.web.server import Page
@@ -124,7 +125,7 @@ def test_a_sink_worker_is_exported_as_needed_only_if_the_settings_have_sinks(ser
         return values(fetch(f"{url}/metrics").text, "facestream_workers_needed", stage="sink")
 
     assert sink_workers() == [0]
-    publish(link, Settings.of(Config(sinks={"log": {"type": "jsonl", "path": "events.jsonl"}})))
+    publish(link, bundle(Config(sinks={"log": {"type": "jsonl", "path": "events.jsonl"}})))
     until(lambda: sink_workers() == [1])
 
 

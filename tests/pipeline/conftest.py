@@ -1,13 +1,14 @@
 import pytest
 
 from tests.support import media
-from tests.support.pipeline import Pipeline, swaying
+from tests.support.pipeline import Pipeline, assert_no_leaked_keys, swaying
 
 
 @pytest.fixture
 def pipeline(facestream, redis_url):
     made = Pipeline(facestream, redis_url)
     yield made
+    assert_no_leaked_keys(made)
     made.link.close()
 
 

@@ -1,7 +1,9 @@
 """A pipeline of separate workers, and what its users can see of it."""
 
 import contextlib
+import fnmatch
 import json
+import re
 import sys
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -9,11 +11,12 @@ from pathlib import Path
 import numpy as np
 
 from facestream.transport.connection.keys import STAGES
-from facestream.transport.connection.link import TROUBLE, connect
+from facestream.transport.connection.link import TROUBLE
 from facestream.transport.control.members import find_layout
 from facestream.transport.control.status import read_status
 from facestream.transport.streams import public
 from tests.support import media
+from tests.support.links import ClientLink
 from tests.support.waiting import until
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -27,7 +30,7 @@ def swaying(frames, size=(320, 240)):
 class Pipeline:
     def __init__(self, launcher, url, prefix="facestream"):
         self.launcher, self.url, self.prefix = launcher, url, prefix
-        self.link = connect(url, prefix, lazily=True)
+        self.link = ClientLink(url, prefix)
         self.workers = defaultdict(list)
         self.config = launcher.folder / f"{prefix}.yaml"
         self._read = defaultdict(list)
@@ -148,6 +151,24 @@ def assert_balanced(pipeline):
         assert camera.received == camera.finished + camera.dropped, camera
         assert camera.finished == published[camera.name], (camera, published[camera.name])
     return cameras
+
+
+def assert_no_leaked_keys(pipeline):
+    """Every key is one that docs/redis.md lists, and has an expiry if that says that it expires."""
+    rows = re.findall(
+        r"^\| (`.*?) \|.*\| (.*) \|$", (ROOT / "docs/redis.md").read_text().partition("## Keys")[2], re.M
+    )
+    expiring = {
+        re.sub(r"\b[A-Z]+\b", "*", name): bound.startswith("Expires")
+        for names, bound in rows
+        for name in re.findall(r"`(.*?)`", names)
+    }
+    with contextlib.suppress(*TROUBLE):  # the test may have left its server down
+        for key in pipeline.find_keys(f"{pipeline.prefix}:*"):
+            name = key.removeprefix(f"{pipeline.prefix}:")
+            listed = [expires for pattern, expires in expiring.items() if fnmatch.fnmatchcase(name, pattern)]
+            assert listed, f"{key} is not in docs/redis.md"
+            assert not listed[0] or pipeline.call("PTTL", key) != -1, f"{key} never expires"
 
 
 def assert_tracks_end_once(events):

@@ -40,14 +40,14 @@ def check(
 
     from facestream.config import load
     from facestream.config.schema import json_schema
-    from facestream.transport.control.settings import Settings
+    from facestream.runtime.bundle import bundle
 
     if schema:
         typer.echo(json.dumps(json_schema(), indent=2))
         return
     path = file or config or Path("pipeline.yaml")
     settings = load(path, local=True)
-    Settings.of(settings)  # loads the model and the background pictures
+    bundle(settings)  # loads the model and the background pictures
     typer.echo(
         f"{path} is valid: {_count(len(settings.cameras), 'camera')}, {_count(len(settings.sinks), 'sink')}"
     )

@@ -31,6 +31,7 @@ def feed(
     """Feed one source to a running pipeline. With a file, exit when all its frames have come out."""
     options.limit_threads()
     from facestream.config import Camera, ConfigFile, validated
+    from facestream.runtime.bundle import bundle
     from facestream.runtime.feed.loop import Feeder
     from facestream.runtime.monitoring import logs
     from facestream.runtime.worker import Worker, new_id
@@ -45,7 +46,7 @@ def feed(
         worker.is_last = True
         if not worker.join(wait=False):
             return
-        base = Settings.of(file.config) if file else worker.settings
+        base = bundle(file.config) if file else worker.settings
         given: dict[str, object] = {"min_face": min_face, "threshold": threshold, "loop": loop}
         given |= {"start": start, "start_pattern": start_pattern}
         values = dict(base.config.camera(camera or "")) | {k: v for k, v in given.items() if v is not None}

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from facestream.config import Config, ConfigFile
 from facestream.errors import FacestreamError, describe
+from facestream.runtime.bundle import bundle
 from facestream.transport.connection.link import Link
 from facestream.transport.control import members, settings
 from facestream.transport.control.members import Member
@@ -29,7 +30,7 @@ class Publisher:
         member: Member,
         config: Config,
         file: ConfigFile | None,
-        prepare: Callable[[Config], Settings] = Settings.of,
+        prepare: Callable[[Config], Settings] = bundle,
         *,
         guest: bool = False,
     ) -> None:

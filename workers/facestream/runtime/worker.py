@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from facestream.config import Config, ConfigFile
 from facestream.errors import FacestreamError, SettingError, describe
 from facestream.listening import split_address
+from facestream.runtime.bundle import bundle
 from facestream.runtime.monitoring.endpoints import Endpoints
 from facestream.runtime.monitoring.heartbeat import RecentLoad
 from facestream.runtime.monitoring.metrics import Metrics
@@ -70,7 +71,7 @@ class Worker:
         self._file, self._publisher = file, publisher
         #: What a signal to stop does.
         self.on_signal: Callable[[], None] = self.stop
-        self.settings = self._defaults = Settings.of(Config())
+        self.settings = self._defaults = bundle(Config())
         #: A feeder's cameras that are not the pipeline's: its command's sources. An edit may replace them.
         self.own: Settings | None = None
         self.leases = Leases(link, member.stage)

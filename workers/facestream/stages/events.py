@@ -14,14 +14,19 @@ def track_id(frame: Frame, track: Track) -> str:
     return f"{frame.camera}:{frame.epoch}:{track.number}"
 
 
+def moment(frame: Frame) -> int:
+    """For ids: milliseconds into the epoch, which a replay gives again."""
+    return round(1000 * frame.time)
+
+
 def camera_up(frame: Frame) -> Event:
-    identity = f"{frame.camera}:{frame.epoch}:{frame.index}:camera_up"
+    identity = f"{frame.camera}:{frame.epoch}:{moment(frame)}:camera_up"
     return Event(id=identity, type="camera_up", **_origin(frame))
 
 
 def camera_down(last: Frame, reason: str, detail: str) -> Event:
     """It has the time of the last frame: nobody looked from then on."""
-    identity = f"{last.camera}:{last.epoch}:{last.index}:camera_down"
+    identity = f"{last.camera}:{last.epoch}:{moment(last)}:camera_down"
     return Event(id=identity, type="camera_down", reason=reason, detail=detail or None, **_origin(last))
 
 
@@ -73,7 +78,7 @@ def _origin(frame: Frame) -> dict[str, Any]:
 def _event(kind: EventType, track: Track, frame: Frame, zone: str | None = None, **facts: Any) -> Event:
     identity = track_id(frame, track)
     return Event(
-        id=f"{identity}:{kind}" if zone is None else f"{identity}:{kind}:{frame.index}:{zone}",
+        id=f"{identity}:{kind}" if zone is None else f"{identity}:{kind}:{moment(frame)}:{zone}",
         type=kind,
         time=round(frame.time, 3),
         track=track.number,

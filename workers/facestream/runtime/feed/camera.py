@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from facestream.detector.grey import Image, crop
+from facestream.runtime.feed import tick
 from facestream.runtime.feed.assignment import Plan
 from facestream.runtime.feed.captures import Break, Capture, prepare
 from facestream.runtime.feed.changes_only import ChangeFinder
@@ -62,8 +63,9 @@ class CameraFeed:
         self._last_means: Image | None = None
         self._lossless = not plan.camera.live
         self._started_at = self._interval_seconds = 0.0
-        #: When the last frame that was due a search arrived.
-        self.searched_at = -math.inf
+        #: A live source's place among its feeder's, and when its next search is due by Redis's clock.
+        self.place: int | None = None
+        self.search_at = -math.inf
 
     def start(self, owner: str, now: float) -> None:
         record, plan = self.record, self.plan
@@ -256,7 +258,8 @@ class CameraFeed:
             if due and means is not None:
                 self.record.searched_time, self.record.size = frame.time, frame.size
                 envelope.body, self._last_search = Thumbnail(frame, means.tobytes()), frame.number
-                self.searched_at = frame.received_at
+                if self.place is not None:
+                    self._align_search(frame)
             elif self.is_quiet:
                 return b""
             if self._changes:
@@ -264,6 +267,13 @@ class CameraFeed:
                 grey = crop(grey, envelope.region)
         envelope.pixels = self._pixels_name(frame.number)
         return grey.tobytes()
+
+    def _align_search(self, frame: Frame) -> None:
+        """Searches go by video time, so moving the last one's moves the next to where the tick wants it."""
+        self.search_at = tick.next_search(frame.received_at, camera := self.plan.camera, self.place or 0)
+        self.record.searched_time = (
+            frame.time + self.search_at - frame.received_at - camera.search_interval_seconds
+        )
 
     def _break(self, item: Break, now: float) -> None:
         record = self.record

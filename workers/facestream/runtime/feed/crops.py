@@ -19,6 +19,7 @@ from facestream.errors import describe
 from facestream.names import snapshot_name
 from facestream.runtime.feed import pictures
 from facestream.sources import Shot
+from facestream.stages.events import moment
 from facestream.stages.messages import PUBLIC_VERSION, Box, Crop, Frame
 from facestream.times import utc
 from facestream.transport.control.records import ArbitrateRecord, Sighting
@@ -143,7 +144,7 @@ class BestFaces:
         for sighting, best, cut in zip(sightings, bests, cuts, strict=True):
             if cut:
                 facts = Crop(
-                    id=f"{sighting.track_id}:{frame.index}",
+                    id=f"{sighting.track_id}:{moment(frame)}",
                     kind="better" if best else "first",
                     camera=frame.camera,
                     track=sighting.track,

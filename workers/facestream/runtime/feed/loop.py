@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from facestream.runtime.feed import pictures
+from facestream.runtime.feed import pictures, tick
 from facestream.runtime.feed.camera import CameraFeed
 from facestream.runtime.feed.cameras import Cameras
 from facestream.runtime.feed.captures import Capture
@@ -27,9 +27,6 @@ from facestream.transport.streams.preview import Previews
 
 log = logging.getLogger(__name__)
 
-#: A tick lasts for about this many frames, within these limits. Each stage wakes once a tick, so a longer one
-#: costs less, and a frame waits longer.
-TICK_FRAMES, TICK_SECONDS = 10, (0.02, 0.05)
 #: Files wait while this many of their lines wait to be written.
 MAX_LINES = 512
 
@@ -51,7 +48,7 @@ class Feeder:
         self._queue: dict[
             CameraFeed, None
         ] = {}  # cameras with something to commit, in the order of their turns
-        self._tick_seconds = TICK_SECONDS[1]
+        self._tick_seconds = tick.LONGEST_SECONDS
         self._tick_at = self._renew_at = 0.0
         self._ask_at = self._slice_at = math.inf
         self._chores_are_due = self._lines_are_held = False
@@ -90,7 +87,7 @@ class Feeder:
         # Somebody waits for the answer to a lossless picture, or to one with an id.
         is_awaited = any(each.lossless or each.frame.still for feed in posted for each in _captures(feed))
         if (is_tick := started >= self._tick_at) and (ticks or posted):
-            self._tick_at = started + self._tick_seconds
+            self._tick_at = started + tick.following(now + _POLL_SECONDS, self._tick_seconds) - now
         self._decode(now, now - started, is_tick, is_tick or is_awaited or frames > 0)
         self._worker.metrics.worked(time.monotonic() - started + decoding_seconds, frames)
 
@@ -196,7 +193,7 @@ class Feeder:
 
     @property
     def _poll_seconds(self) -> float:
-        return min(max(_POLL_SECONDS, self._window.delay_seconds / 4), TICK_SECONDS[1])
+        return min(max(_POLL_SECONDS, self._window.delay_seconds / 4), tick.LONGEST_SECONDS / 2)
 
     def _awaits_end(self, feed: CameraFeed) -> bool:
         return feed.record.is_over and feed.is_owed and not feed.record.live
@@ -214,8 +211,10 @@ class Feeder:
             )
             if feed.has_news or feed.buffer or feed.pending:
                 self._queue[feed], self._ask_at = None, 0
-        fps = sum(feed.plan.camera.fps for feed in (*cameras.live, *cameras.posted) if feed.record.open)
-        self._tick_seconds = min(max(TICK_SECONDS[0], TICK_FRAMES / max(fps, 1)), TICK_SECONDS[1])
+        for place, feed in enumerate(cameras.live):
+            feed.place = place
+        rates = [feed.plan.camera.fps for feed in (*cameras.live, *cameras.posted) if feed.record.open]
+        self._tick_seconds = tick.length_seconds(rates, self._window.max_age_seconds)
         self._worker.metrics.backlog_frames = sum(len(feed.buffer) for feed in self._queue)
         if time.monotonic() >= self._renew_at:
             cameras.renew()

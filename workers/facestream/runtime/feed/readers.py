@@ -23,8 +23,6 @@ log = logging.getLogger(__name__)
 
 #: A frame that can hold no face waits for the next search, but for at most this share of its age limit.
 _QUIET_SHARE, _MAX_QUIET_SECONDS = 0.2, 0.2
-#: Frames arrive unevenly, and a search that is due within this is due now.
-_SLACK_SECONDS = 0.01
 #: A file is read further ahead while fewer than this many of its frames wait, and by as many at a time.
 _FILE_FRAMES = 32
 _DAMAGE_LOG_SECONDS = 60.0
@@ -92,17 +90,21 @@ class LiveReader(Reader):
         if self.is_busy or not (waiting := self.source.waiting()):
             return None
         feed, (oldest, newest) = self.feed, waiting
-        self.source.camera = camera = feed.plan.camera
+        self.source.camera = feed.plan.camera
         is_quiet = feed.is_quiet and not self._previews.is_watched(feed.name)
-        search_at = feed.searched_at + camera.search_interval_seconds - _SLACK_SECONDS
         patience_seconds = min(_QUIET_SHARE * self._window.max_age_seconds, _MAX_QUIET_SECONDS)
-        if is_quiet and newest + offset_seconds < search_at and time.monotonic() - oldest < patience_seconds:
+        if (
+            is_quiet
+            and newest + offset_seconds < feed.search_at
+            and time.monotonic() - oldest < patience_seconds
+        ):
             return None
         return self._job(partial(self._decode, offset_seconds, is_quiet), on_done)
 
     def _decode(self, offset_seconds: float, is_quiet: bool) -> list[Item]:
         items: list[Item] = []
-        taken = self.source.take(self._window.too_late(time.monotonic(), queued=False), not is_quiet)
+        is_busy = bool(self.feed.arbitrated.faces) or self._previews.is_watched(self.feed.name)
+        taken = self.source.take(self._window.too_late(time.monotonic(), queued=False), is_busy)
         for each in taken:
             if isinstance(each, SourceError):
                 self._worker.metrics.reconnected(self.feed.name)

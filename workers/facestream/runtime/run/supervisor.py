@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 from facestream.config import Camera, Config, ConfigFile
 from facestream.errors import FacestreamError, SettingError
+from facestream.runtime.bundle import bundle
 from facestream.runtime.channel import Start, Stopping, Update
 from facestream.runtime.publisher import Publisher
 from facestream.runtime.run.children import Children
@@ -113,7 +114,7 @@ class Supervisor:
 
     def _own_settings(self, config: Config) -> Settings | None:
         own = {name: camera for name, camera in config.cameras.items() if self._is_own(camera)}
-        return Settings.of(config.model_copy(update={"cameras": own})) if own else None
+        return bundle(config.model_copy(update={"cameras": own})) if own else None
 
     def _prepare(self, config: Config) -> Settings:
         """The settings to publish. Nothing changes if they are refused."""
@@ -121,7 +122,7 @@ class Supervisor:
             config = config.model_copy(update={"cameras": self._run.config.cameras})
         is_edit, config = config is not self._run.config, _with_history_if_dated(config)
         shared = {name: camera for name, camera in config.cameras.items() if not self._is_own(camera)}
-        published = Settings.of(config.model_copy(update={"cameras": shared}))
+        published = bundle(config.model_copy(update={"cameras": shared}))
         if is_edit and not self._run.from_command_line:
             self._own = self._own_settings(config)
         self._config = config

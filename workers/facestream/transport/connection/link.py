@@ -11,7 +11,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from typing import Any, cast
+from typing import Any
 
 import hiredis
 import redis
@@ -70,28 +70,13 @@ class Link:
         self._slots: list[tuple[int, int, Node]] | None = None  # empty for a single server
         self._known: list[Node] = [None]
         self._idle: defaultdict[Node, list[tuple[Selectable, float]]] = defaultdict(list)
-        self._clients: dict[Node, redis.Redis] = {}
-        self._cluster: redis.RedisCluster | None = None
 
     @property
     def clustered(self) -> bool:
         return bool(self._topology())
 
-    @property
-    def client(self) -> redis.Redis:
-        if not self.clustered:
-            return self._client(None)
-        if self._cluster is None:
-            options = {k: v for k, v in self._options.items() if k not in ("host", "port", "db")}
-            nodes = [redis.cluster.ClusterNode(*node) for node in self.nodes() if node]  # type: ignore[no-untyped-call]
-            self._cluster = redis.RedisCluster(startup_nodes=nodes, **options)
-        return cast(redis.Redis, self._cluster)
-
     def nodes(self) -> list[Node]:
         return list(dict.fromkeys(node for _, _, node in self._topology())) or [None]
-
-    def masters(self) -> list[redis.Redis]:
-        return [self._client(node) for node in self.nodes()]
 
     def node(self, key: str | bytes) -> Node:
         if not (slots := self._topology()):
@@ -146,7 +131,6 @@ class Link:
         """After TROUBLE: connect afresh, since another server may have the address, and find the slots."""
         self._idle.clear()  # connections close when they are collected
         if self._slots:
-            self._cluster = None
             with contextlib.suppress(*TROUBLE):
                 self._survey()
 
@@ -159,10 +143,13 @@ class Link:
         return RedisError(f"cannot reach Redis at {self.address}: {cause.rpartition('. ')[2]}")
 
     def close(self) -> None:
-        for client in self._clients.values():
-            client.connection_pool.disconnect()
         self._idle.clear()
-        self._cluster = None
+
+    def info(self, node: Node, section: str) -> dict[str, str]:
+        """A section of INFO. Empty if this user may not ask."""
+        text = self.ask(node, [("INFO", section)], lenient=True)[0]
+        lines = text.decode(errors="replace").splitlines() if isinstance(text, bytes) else ()
+        return dict(line.split(":", 1) for line in lines if ":" in line)
 
     def _borrow(self, node: Node) -> Selectable:
         with contextlib.suppress(IndexError, exceptions.ConnectionError):
@@ -204,13 +191,6 @@ class Link:
 
     def _node_options(self, node: Node) -> dict[str, Any]:
         return self._options | ({"host": node[0], "port": node[1]} if node else {})
-
-    def _client(self, node: Node) -> redis.Redis:
-        if node not in self._clients:
-            self._clients[node] = redis.Redis(
-                connection_pool=redis.ConnectionPool(**self._node_options(node))
-            )
-        return self._clients[node]
 
 
 def connect(url: str, prefix: str = DEFAULT_PREFIX, *, lazily: bool = False) -> Link:

@@ -38,18 +38,21 @@ class Reader(Generic[Name]):
         self._selector.register(bell.ear, selectors.EVENT_READ)
         self._connections: dict[Name, tuple[AbstractConnection, int]] = {}
         self._deadlines: dict[Name, float] = {}  # of the reads under way, oldest first
+        self._replies: dict[Name, int] = {}  # how many each of them gives
         self._answered: list[Name] = []
 
-    def read(self, name: Name, key: str, command: Command) -> None:
-        """Start a read, unless one of this name is under way."""
+    def read(self, name: Name, key: str, *read: Command) -> None:
+        """Start a read, unless one of this name is under way. Of several commands, the last one answers."""
         if name not in self._deadlines:
-            self._send(name, key, [command])
+            self._send(name, key, (), read)
 
-    def ask_then_read(self, name: Name, key: str, read: Command, commands: Sequence[Command]) -> list[Any]:
+    def ask_then_read(
+        self, name: Name, key: str, read: Sequence[Command], commands: Sequence[Command]
+    ) -> list[Any]:
         """Replies to `commands`. The next read travels with them, which spares Redis a wake-up."""
         if name in self._deadlines:
             return self._link.batch(key, commands)
-        sent_bytes = self._send(name, key, [*commands, read])
+        sent_bytes = self._send(name, key, commands, read)
         connection = self._connections[name][0]
         replies = receive(connection, len(commands), sent_bytes)
         if connection.can_read(0):  # its answer may have been taken off the socket with the others
@@ -68,7 +71,7 @@ class Reader(Generic[Name]):
             if self._deadlines.pop(name, None) is None:
                 self.cancel(name)  # the server closed an idle connection
             else:
-                replies.append((name, receive(self._connections[name][0], 1)[0]))
+                replies.append((name, receive(self._connections[name][0], self._replies[name])[-1]))
         # A process that was itself paused wakes with an empty selection, and its answers still to be read.
         if next(iter(self._deadlines.values()), float("inf")) < time.monotonic():
             overdue = self._connections[next(iter(self._deadlines))][0]
@@ -78,6 +81,7 @@ class Reader(Generic[Name]):
 
     def cancel(self, name: Name) -> None:
         self._deadlines.pop(name, None)
+        self._replies.pop(name, None)
         self._answered = [other for other in self._answered if other != name]
         if name in self._connections:
             connection, descriptor = self._connections.pop(name)
@@ -88,7 +92,8 @@ class Reader(Generic[Name]):
         for name in list(self._connections):
             self.cancel(name)
 
-    def _send(self, name: Name, key: str, commands: Sequence[Command]) -> int:
+    def _send(self, name: Name, key: str, asks: Sequence[Command], read: Sequence[Command]) -> int:
+        commands, self._replies[name] = [*asks, *read], len(read)
         if name in self._connections:
             sent_bytes = send(self._connections[name][0], commands)
         else:

@@ -1,12 +1,12 @@
 """Whether a Redis server's settings suit the pipeline."""
 
 import logging
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 import redis
 
 from facestream.errors import RedisError
-from facestream.transport.connection.link import TROUBLE, Link
+from facestream.transport.connection.link import TROUBLE, Link, Node, pairs
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ class Finding(NamedTuple):
 
 def review(link: Link, allow_persistence: bool) -> list[Finding]:
     try:
-        found = [finding for server in link.masters() for finding in _review(server, allow_persistence)]
+        found = [finding for node in link.nodes() for finding in _review(link, node, allow_persistence)]
     except TROUBLE as error:
         raise link.explain(error) from None
     return list(dict.fromkeys(found))
@@ -47,14 +47,16 @@ def is_out_of_memory(error: Exception) -> bool:
     return isinstance(error, redis.OutOfMemoryError)
 
 
-def _review(server: redis.Redis, allow_persistence: bool) -> list[Finding]:
-    info, save = _ask(server, "INFO"), _ask(server, "CONFIG GET", "save").get("save")
+def _review(link: Link, node: Node, allow_persistence: bool) -> list[Finding]:
+    info, reply = link.info(node, "default"), link.ask(node, [("CONFIG", "GET", "save")], lenient=True)[0]
+    # CONFIG may be denied to this user, or renamed away.
+    save = None if isinstance(reply, Exception) else pairs(reply).get(b"save")
     findings = []
-    version = str(info.get("redis_version", "7"))
+    version = info.get("redis_version", "7")
     if int(version.partition(".")[0]) < 7:
         findings.append(Finding(True, f"is version {version}; 7.0 or later is needed"))
     if not allow_persistence:
-        if save or info.get("aof_enabled"):
+        if save or info.get("aof_enabled") == "1":
             text = f"would write camera frames to its disk: start it with --save '' --appendonly no, {_ALLOW}"
             findings.append(Finding(True, text))
         elif save is None:
@@ -62,16 +64,9 @@ def _review(server: redis.Redis, allow_persistence: bool) -> list[Finding]:
                 f"denies CONFIG GET, so it may write camera frames to its disk: allow `+config|get`, {_ALLOW}"
             )
             findings.append(Finding(True, text))
-    if info.get("maxmemory") and (policy := info.get("maxmemory_policy")) != "noeviction":
+    if info.get("maxmemory", "0") != "0" and (policy := info.get("maxmemory_policy")) != "noeviction":
         text = (
             f"evicts keys when full ({policy}), which loses frames uncounted: set maxmemory-policy noeviction"
         )
         findings.append(Finding(False, text))
     return findings
-
-
-def _ask(server: redis.Redis, *command: str) -> dict[str, Any]:
-    try:
-        return cast(dict[str, Any], server.execute_command(*command))  # type: ignore[no-untyped-call]
-    except redis.ResponseError:  # denied to this user, or renamed away
-        return {}

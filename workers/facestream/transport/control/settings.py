@@ -6,23 +6,18 @@ a worker heard of an edit.
 """
 
 import hashlib
-import stat
 from functools import cached_property
-from pathlib import Path
-from typing import Self
 
 import msgspec
 from msgspec import Struct
 from pydantic import ValidationError
 
 from facestream.config import Camera, Config
-from facestream.errors import RedisError, SettingError, SourceError
+from facestream.errors import RedisError
 from facestream.transport.connection.link import Link
 from facestream.transport.control.members import SETTINGS_SECONDS
 from facestream.transport.control.records import CameraSettings, pack
 from facestream.transport.control.summary import Summary
-
-_MAX_BACKGROUND_MB = 64
 
 
 def digest(blob: bytes) -> str:
@@ -35,14 +30,6 @@ class Settings(Struct, frozen=True, dict=True):
     json: str
     model: bytes | None  # msgpack: the contents of the model's files, by name
     backgrounds: dict[str, bytes]
-
-    @classmethod
-    def of(cls, config: Config) -> Self:
-        """Refuses a model or a background that would fail in every worker."""
-        folder = config.detector.model
-        paths = {camera.background for camera in (config.defaults, *config.cameras.values())}
-        backgrounds = {path: _read_background(Path(path)) for path in sorted(filter(None, paths))}
-        return cls(config.model_dump_json(), _read_model(folder) if folder else None, backgrounds)
 
     @cached_property
     def config(self) -> Config:
@@ -86,26 +73,3 @@ def fetch(link: Link) -> Settings | None:
     key = link.keys.control("settings")
     packed = link.call(key, "HGET", key, "settings")
     return msgspec.msgpack.decode(packed, type=Settings) if packed else None
-
-
-def _read_model(folder: Path) -> bytes:
-    from facestream.detector.model import Model
-
-    model = Model(folder)
-    model.load_all()
-    return pack(model.files())
-
-
-def _read_background(path: Path) -> bytes:
-    from facestream.sources.pictures import Picture
-
-    try:
-        # Reading a pipe or a device might never end.
-        if not stat.S_ISREG((facts := path.stat()).st_mode) or facts.st_size > _MAX_BACKGROUND_MB << 20:
-            raise SettingError(f"{path}: a background is a picture file of at most {_MAX_BACKGROUND_MB} MB")
-        Picture(content := path.read_bytes()).grey()
-    except OSError as error:
-        raise SettingError(f"{path}: {error.strerror}") from None
-    except SourceError as error:
-        raise SettingError(f"{path} cannot be a background: {error}") from None
-    return content

@@ -36,9 +36,5 @@ def others_frame_bytes(link: Link, feeder: str, own_bytes: int, feeders: Collect
 
 def memory_bytes(link: Link) -> list[tuple[int, int]]:
     """Each master's memory in use, and its limit, which is 0 for none. Empty if the user may not ask."""
-    figures = []
-    for node in link.nodes():
-        if isinstance(text := link.ask(node, [("INFO", "memory")], lenient=True)[0], bytes):
-            lines = dict(line.split(b":", 1) for line in text.splitlines() if b":" in line)
-            figures.append((int(lines[b"used_memory"]), int(lines.get(b"maxmemory", 0))))
-    return figures
+    infos = [link.info(node, "memory") for node in link.nodes()]
+    return [(int(info["used_memory"]), int(info.get("maxmemory", 0))) for info in infos if info]

@@ -105,7 +105,7 @@ class GroupQueue:
         if transactions and next_count and not self._batches and not self._orphans:
             index = self._layout.shards.index(transactions[0].shard)
             ask = partial(
-                self._reader.ask_then_read, index, self._streams[index], self._read(index, next_count)
+                self._reader.ask_then_read, index, self._streams[index], [self._read(index, next_count)]
             )
         commit(self._link, transactions, ask)
 

@@ -119,13 +119,14 @@ class PartitionQueue:
                 [partition for partition, transaction in transactions.items() if not transaction.applied]
             )
 
-    def _read(self, shard: Shard) -> Command:
-        cursors = self._cursors[shard]
-        return "XREAD", "COUNT", _READ_COUNT, "BLOCK", BLOCK_MS, "STREAMS", *cursors, *cursors.values()
+    def _read(self, shard: Shard) -> list[Command]:
+        """Redis 7.0 ends a blocked read with only one stream's entries, so another read fetches them all."""
+        streams = "STREAMS", *self._cursors[shard], *self._cursors[shard].values()
+        return [("XREAD", "COUNT", 1, "BLOCK", BLOCK_MS, *streams), ("XREAD", "COUNT", _READ_COUNT, *streams)]
 
     def _fill(self, seconds: float) -> None:
         for shard in self._cursors:
-            self._reader.read(shard, shard.key, self._read(shard))
+            self._reader.read(shard, shard.key, *self._read(shard))
         for shard, reply in self._reader.wait(seconds):
             if isinstance(reply, Exception):
                 raise reply
