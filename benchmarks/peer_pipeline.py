@@ -1,27 +1,33 @@
-"""Peer A as a whole program: OpenCV decodes, and YuNet-n at half scale looks at every frame."""
+"""Peer A as a whole program: OpenCV decodes, and YuNet-n looks at every analysed frame."""
 
-import itertools
 import multiprocessing
+import os
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
 
 from benchmarks.peers import YuNet
+from benchmarks.running import cpu_seconds as process_seconds
 
-#: A live frame that has waited this long is dropped, as ours is.
-LATE_SECONDS = 0.5
+#: A live frame is shrunk to this many lines, which is half scale at 360p. At 1080p that is cheap for the
+#: peer: it then misses faces of up to twice the size that we find.
+LIVE_LINES = 180
 
 
-def detector(models: Path):
+def detector(models: Path, scale=0.5):
     cv2.setNumThreads(1)
-    return YuNet(models / "yunet_n_dynamic.onnx", 0.5)
+    return YuNet(models / "yunet_n_dynamic.onnx", scale)
+
+
+def _capture(source):
+    return cv2.VideoCapture(str(source), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
 
 
 def frames(path):
-    capture = cv2.VideoCapture(str(path), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
+    capture = _capture(path)
     while (frame := capture.read()[1]) is not None:
         yield frame
 
@@ -37,64 +43,62 @@ def cpu_seconds(models, clips):
     return time.process_time() - started, count
 
 
-def top_rate(models, clips, cores, seconds):
-    """Frames a second from one process a core, each taking cameras in turn and never waiting for one.
+class Live:
+    def __init__(self, processes, counts):
+        self._processes, self._counts = processes, counts
 
-    This is the peer's best case: real cameras could only make it wait.
-    """
-    return _sum_over_cores(_rate, [(models, clips, seconds)] * cores)
+    def observe(self, seconds):
+        """Sleep, then give the time's analysed frames a second, and cores."""
 
+        def read():
+            return (
+                time.monotonic(),
+                sum(self._counts),
+                sum(process_seconds(each.pid) for each in self._processes),
+            )
 
-def _rate(models, clips, seconds, start):
-    peer = detector(models)
-    cameras = [_looped(clip) for clip in clips]
-    for camera in cameras:
-        peer.detect(next(camera))
-    start.wait()
-    started = time.monotonic()
-    for count, camera in enumerate(itertools.cycle(cameras), 1):
-        peer.detect(next(camera))
-        if (elapsed := time.monotonic() - started) >= seconds:
-            return count / elapsed
-
-
-def served_share(models, clips, cores, count, fps, seconds):
-    """The share of frames analysed from `count` live cameras, with a process a core and a thread a camera."""
-    cameras = [clips[n % len(clips)] for n in range(count)]
-    shares = [(models, cameras[core::cores], fps, seconds) for core in range(cores)]
-    return _sum_over_cores(_serve, shares) / (count * round(fps * seconds))
+        before = read()
+        time.sleep(seconds)
+        elapsed, frames, cpu = (new - old for new, old in zip(read(), before, strict=True))
+        return frames / elapsed, cpu / elapsed
 
 
-def _serve(models, clips, fps, seconds, start):
-    peer, turn = detector(models), threading.Lock()
-
-    def watch(camera, due):
-        analysed = 0
-        for _ in range(round(fps * seconds)):
-            time.sleep(max(0, (due := due + 1 / fps) - time.monotonic()))
-            frame = next(camera)
-            with turn:  # one frame at a time keeps the network in the processor's cache
-                if time.monotonic() - due < LATE_SECONDS:
-                    peer.detect(frame)
-                    analysed += 1
-        return analysed
-
-    cameras = [_looped(clip) for clip in clips]
-    for camera in cameras:
-        peer.detect(next(camera))
-    start.wait()
-    phases = [time.monotonic() + index / len(clips) / fps for index in range(len(clips))]
-    with ThreadPoolExecutor(len(clips)) as threads:
-        return sum(threads.map(watch, cameras, phases))
-
-
-def _looped(clip):
-    return itertools.chain.from_iterable(map(frames, itertools.repeat(clip)))
-
-
-def _sum_over_cores(work, shares):
-    """A process for each share of arguments. Its last is a barrier, so that all start together."""
+@contextmanager
+def watching(models, urls, form, fps, processes):
+    """The cameras, shared among processes that have a thread for each. It drops nothing, and falls behind."""
     context = multiprocessing.get_context("spawn")
-    with context.Manager() as manager, context.Pool(len(shares)) as pool:
-        start = manager.Barrier(len(shares))
-        return sum(pool.starmap(work, [(*share, start) for share in shares], chunksize=1))
+    counts, go = context.RawArray("q", len(urls)), context.Barrier(len(urls) + 1)
+    cameras = list(enumerate(urls))
+    started = [
+        context.Process(target=_watch, args=(models, cameras[index::processes], form, fps, counts, go))
+        for index in range(processes)
+    ]
+    try:
+        for process in started:
+            process.start()
+        go.wait(120)
+        yield Live(started, counts)
+    finally:
+        for process in started:
+            process.kill()
+            process.join()
+
+
+def _watch(models, cameras, form, fps, counts, go):
+    os.environ["OPENCV_FFMPEG_CAPTURE_OPTIONS"] = "rtsp_transport;tcp|analyzeduration;200000|fpsprobesize;0"
+    os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"  # a stream is joined between key frames
+    peer, turn = detector(models, LIVE_LINES / form.height), threading.Lock()
+
+    def watch(index, url):
+        capture, owed = _capture(url), 0.0
+        threading.Thread(target=go.wait).start()
+        while capture.grab():
+            if (owed := owed + fps / form.fps) >= 1:
+                owed -= 1
+                frame = capture.retrieve()[1]
+                with turn:  # one frame at a time keeps the network in the processor's cache
+                    peer.detect(frame)
+                counts[index] += 1
+
+    for camera in cameras:
+        threading.Thread(target=watch, args=camera).start()
