@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from xml.etree import ElementTree
 from xml.sax.saxutils import escape
 
+from tests.sources.logins import is_logged_in
 from tests.support.cameras import http_server, reply
 
 DEVICE = "http://www.onvif.org/ver10/device/wsdl"
@@ -34,6 +35,8 @@ class OnvifCamera:
     def __init__(self, rtsp_port, password, version):
         self.rtsp_port, self.password, self.version = rtsp_port, password, version
         self.refusals = 0
+        #: It asks for HTTP's Digest login in place of a token.
+        self.wants_digest = False
 
     @property
     def now(self):
@@ -44,7 +47,9 @@ class OnvifCamera:
         call = envelope.find("{*}Body")[0]
         namespace, name = call.tag[1:].split("}")
         path = {DEVICE: "/onvif/device_service", MEDIA: "/one", MEDIA_2: "/two"}[namespace]
-        if name != "GetSystemDateAndTime" and not self._is_authorized(envelope):
+        if self.wants_digest and not is_logged_in(request, ["SHA-256"], self.password):
+            return
+        if not (self.wants_digest or name == "GetSystemDateAndTime" or self._is_authorized(envelope)):
             self.refusals += 1
             status, body = 400, self._fault("NotAuthorized")
         elif request.path != path or (name == "GetServices" and not self.version):

@@ -1,6 +1,5 @@
 """What cameras send over HTTP: snapshots, MJPEG of any form, HLS, and their logins."""
 
-import hashlib
 import io
 import itertools
 import random
@@ -9,7 +8,6 @@ import time
 from http.client import parse_headers
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
-from urllib.request import parse_http_list, parse_keqv_list
 
 import cv2
 import PIL.Image
@@ -21,6 +19,7 @@ from facestream.config import Camera
 from facestream.errors import SourceError
 from facestream.sources import connecting
 from facestream.sources.mjpeg import JpegSplitter
+from tests.sources.logins import is_logged_in
 from tests.sources.watching import camera, failure, first, following
 from tests.support.cameras import Mediamtx, http_server, publishing, reply, send_mjpeg
 from tests.support.media import difference, ffmpeg, jpeg, scene, write_video
@@ -136,28 +135,6 @@ def test_a_password_in_the_query_connects_to_a_camera_that_decodes_nothing(passw
         )
 
 
-def is_logged_in(request, offered, accepted):
-    """Digest authentication as in RFC 7616. Answers the request if it is refused."""
-    scheme, _, text = (request.headers["Authorization"] or "").partition(" ")
-    fields = parse_keqv_list(parse_http_list(text)) if scheme == "Digest" else {}
-    if (algorithm := fields.get("algorithm")) in accepted:
-
-        def digest(*parts):
-            return hashlib.new(algorithm.replace("-", ""), ":".join(parts).encode()).hexdigest()
-
-        proof = "n0nce", fields["nc"], fields["cnonce"], "auth", digest(request.command, fields["uri"])
-        if fields["response"] == digest(digest("me", "camera", "hunter2"), *proof):
-            return True
-    request.send_response(401)
-    for each in offered:
-        request.send_header(
-            "WWW-Authenticate", f'Digest realm="camera", nonce="n0nce", qop="auth", algorithm={each}'
-        )
-    request.send_header("Content-Length", "0")
-    request.end_headers()
-    return False
-
-
 @pytest.fixture(scope="module")
 def hls(tmp_path_factory):
     """Playlists of two sizes, and of each way of storing segments."""
@@ -197,7 +174,7 @@ def hls(tmp_path_factory):
 @pytest.mark.parametrize("offered", [["SHA-256"], ["MD5", "SHA-256"], ["SHA-256", "MD5"], ["MD5"]], ids=str)
 def test_a_digest_login_works_with_either_hash_in_any_order(hls, offered, path):
     def respond(request):
-        if is_logged_in(request, offered, offered):
+        if is_logged_in(request, offered):
             reply(request, JPEG if path == "video" else (hls / request.path[1:]).read_bytes())
 
     with http_server(respond) as address:
@@ -218,7 +195,7 @@ def test_a_digest_login_with_sha_256_works_over_rtsp(offered):
                     parse_headers(self.rfile),
                     "",
                 )
-                if is_logged_in(self, offered, offered):
+                if is_logged_in(self, offered):
                     reply(self, status=404)
 
         def send_response(self, code):

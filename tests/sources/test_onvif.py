@@ -40,6 +40,13 @@ def test_the_cheapest_stream_of_360_lines_is_taken_unless_a_profile_is_named(str
     assert camera.refusals == 0
 
 
+def test_a_camera_may_ask_for_a_digest_login(streams):
+    with onvif_camera(streams.port, PASSWORD) as camera:
+        camera.wants_digest = True
+        assert first(1, f"onvif://me:{PASSWORD}@{camera.address}")[0].size == (320, 240)
+        assert "password was refused" in failure(f"onvif://me:wrong@{camera.address}")
+
+
 def test_with_no_stream_of_360_lines_the_highest_is_taken():
     profiles = [Profile(str(lines), "", "", 352, lines, lines) for lines in (144, 288, 240)]
     assert choose(profiles, None).height == 288

@@ -74,7 +74,7 @@ class Camera(Section):
     source: str | None = Field(
         default=None,
         min_length=1,
-        description="A URL, webcam, video file, folder of pictures or `demo`; none for a camera fed by XADD.",
+        description="A URL, webcam, file, folder or `demo`; none for a camera fed by XADD.",
     )
     loop: bool = Field(
         default=False, description="Play a file or folder as a live camera: paced, and for ever."

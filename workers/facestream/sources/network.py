@@ -15,7 +15,7 @@ from facestream.errors import SourceError
 from facestream.sources.causes import failure, silence
 
 # Cameras are reached directly: a proxy would see their passwords and pictures, and seldom reaches a LAN.
-# FFmpeg's own option for that does not reach the TLS under RTSP or RTMP.
+# This one variable holds for every protocol, also for the TLS under RTSP and RTMP.
 os.environ["no_proxy"] = "*"
 # Any address may redirect to TLS, so those options are given even where they then go unused.
 warnings.filterwarnings("ignore", "The demuxer did not use these options")
@@ -67,10 +67,10 @@ def _options(
 ) -> dict[str, str]:
     # FFmpeg would study five seconds of video first. The first frame tells us all that we need.
     options = {"analyzeduration": "200000", "fpsprobesize": "0", "tls_verify": str(int(camera.verify_tls))}
-    if camera.ca_file:
+    if camera.verify_tls and camera.ca_file:
         tls_context(camera, label)  # of a file that it cannot use, FFmpeg says only that nothing is trusted
     # PyAV's wheels look for the system's authorities only where Red Hat keeps them.
-    if authorities := camera.ca_file or ssl.get_default_verify_paths().cafile:
+    if camera.verify_tls and (authorities := camera.ca_file or ssl.get_default_verify_paths().cafile):
         options["ca_file"] = authorities
     if url.startswith(("rtsp", "udp")):
         options["buffer_size"] = "2000000"  # a key frame arrives as one burst of UDP packets
