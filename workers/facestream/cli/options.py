@@ -91,9 +91,9 @@ def address(redis: str | None, prefix: str | None, config: "Config | Path | None
                 return _address(redis, prefix, None)
             raise
     if isinstance(config, Path):
-        from facestream.config.file import load_redis
+        from facestream.config.file import load_sections
 
-        return _address(redis, prefix, load_redis(config))
+        return _address(redis, prefix, load_sections(config, "redis").redis)
     return _address(redis, prefix, config.redis if config else None)
 
 
