@@ -1,6 +1,7 @@
 """`Client`: one picture at a time through an idle pipeline, and reading results."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from benchmarks.interfaces.inputs import PICTURES, array
@@ -28,6 +29,15 @@ def rows():
                     call_ms(call, time.monotonic, 0.5),
                     call_ms(call),
                 )
+            for name in PICTURES:
+                call = partial(client.detect, array(name), timeout=60)
+                call()
+                yield f"`detect` {name}", call_ms(call, time.monotonic, 0.5), call_ms(call)
+            picture, wall, cpu = array("a thumbnail"), time.monotonic(), time.process_time()
+            with ThreadPoolExecutor(32) as threads:
+                list(threads.map(client.detect, [picture] * 500))
+            spent = time.monotonic() - wall, time.process_time() - cpu
+            yield "`detect`: each of 500 thumbnails, from 32 threads", *(f"{s * 2:.2f}" for s in spent)
         for count, faces in (10_000, 1), (200, 500):
             with Client(pipeline.url) as client:
                 fill(pipeline, count, faces)

@@ -125,14 +125,17 @@ def test_the_loss_of_events_before_they_were_recorded_is_logged(worker, empty_li
     assert "may have missed some" in caplog.text
 
 
-def test_a_visit_whose_end_a_failover_lost_is_ended_by_the_next_epoch(worker, empty_link):
-    running, now = worker(), time.time()
+@pytest.mark.parametrize("enabled", [True, False])
+def test_a_visit_whose_end_a_failover_lost_is_ended_once_by_the_next_epoch(worker, empty_link, enabled):
+    running, now = worker({"enabled": enabled}), time.time()
     emit(
         empty_link,
         event("camera_up", now),
         *(event("face_entered", now + n, track=1, epoch=n) for n in (1, 2)),
     )
-    running.step()
+    for _ in range(2):
+        running.restart()
+        running.step()
     assert [each["id"] for each in running.taken()[1:]] == [
         "door:1:1:face_entered",
         "door:1:1:face_left",
@@ -248,6 +251,17 @@ def test_a_disk_that_fills_and_is_freed_costs_no_event_and_repeats_none(
     running.step()
     assert running.taken() == stored(tmp_path / "file") == events
     assert visits(tmp_path / "file") == 200
+
+
+def test_a_file_that_is_deleted_while_in_use_is_made_again(worker, empty_link, tmp_path, monkeypatch):
+    monkeypatch.setattr(recorder, "RETRY_SECONDS", 0)
+    running, events = worker(), visit(time.time(), 1)
+    emit(empty_link, events[0])
+    running.step()
+    (tmp_path / "file").unlink()
+    emit(empty_link, events[1])
+    running.step()
+    assert running.taken() == stored(tmp_path / "file") == events
 
 
 def test_with_the_history_off_nothing_is_written_and_sinks_resume_from_redis(worker, empty_link, tmp_path):

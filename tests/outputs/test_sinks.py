@@ -16,6 +16,8 @@ from facestream.sinks.webhook import Webhook
 from facestream.transport.control.members import SinkStatus
 from facestream.transport.control.status import read_status
 from tests.support.cameras import http_server, reply
+from tests.support.media import write_video
+from tests.support.pipeline import swaying
 from tests.support.receivers import self_signed, webhook_receiver
 from tests.support.servers import free_port
 from tests.support.sinks import SinkWorker
@@ -128,15 +130,28 @@ def test_a_new_sink_replays_nothing_old_and_takes_only_its_stream_and_cameras(li
         ("type: mqtt, url: 'mqtts://broker.test?cafile=ca.pem'", "takes no path or options"),
         ("type: mqtt, url: 'mqtt://me:hunter2@broker.test/home'", "takes no path or options"),
         ("type: jsonl, path: a, types: [face_enter]", "did you mean 'face_entered'"),
+        ("type: jsonl, path: a, zones: [til]", "no camera has the zone 'til'; did you mean 'till'"),
         ("type: jsonl, path: a, send: results, zones: [till]", "`zones` needs `send: events`"),
         ("type: webhook, url: 'https://hook.test', ca_file: absent.pem", "absent.pem does not exist"),
     ],
 )
 def test_a_sink_that_cannot_mean_what_it_says_is_refused(tmp_path, sink, complaint):
-    (path := tmp_path / "pipeline.yaml").write_text(f"sinks:\n  out: {{{sink}}}\n")
+    (path := tmp_path / "pipeline.yaml").write_text(
+        "defaults: {zones: {till: [[0, 0], [1, 0], [1, 1]]}}\n" + f"sinks:\n  out: {{{sink}}}\n"
+    )
     with pytest.raises(SettingError, match=f"sinks.out.*{complaint}") as refusal:
         load(path, local=True)
     assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.soak
+def test_a_run_of_files_that_must_discard_events_does_not_exit_with_0(facestream):
+    write_video(facestream.folder / "a.mp4", swaying(40))
+    sinks = {"alerts": {"type": "webhook", "url": f"http://127.0.0.1:{free_port()}"}}
+    (facestream.folder / "pipeline.yaml").write_text(json.dumps({"cameras": {"a": "a.mp4"}, "sinks": sinks}))
+    run = facestream("run")
+    assert run.wait() == 1
+    assert "facestream: some sinks had not delivered everything" in run.stderr
 
 
 def test_a_line_cut_by_a_crash_does_not_spoil_the_next(tmp_path):

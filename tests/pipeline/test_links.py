@@ -49,6 +49,15 @@ def test_a_link_leaves_a_primary_that_has_been_demoted(server):
         assert link.call("key", "INCR", "key") == 2
 
 
+def test_a_client_publishes_once_across_a_failover(server, face):
+    with failing_over(server) as (url, fail_over), Client(url) as client:
+        client.publish(face)
+        fail_over()
+
+        client.publish(face)
+        until(lambda: server.admin.xlen("facestream:in:python") == 2)
+
+
 def test_a_client_publishes_after_the_server_has_closed_its_idle_connection(server, face):
     server.configure("timeout", 1)
     with Client(server.url) as client:

@@ -41,7 +41,7 @@ async def main(folder, port, password):
     before = None
     while True:
         states = {state.entity_id: state.state for state in hass.states.async_all()}
-        devices = sorted(device.name for device in device_registry.async_get(hass).devices.values())
+        devices = sorted(device.name for device in device_registry.async_get(hass).devices)
         if (now := {"states": states, "devices": devices}) != before:
             print(json.dumps(before := now), flush=True)
         await asyncio.sleep(0.1)

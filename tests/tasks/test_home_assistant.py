@@ -1,5 +1,6 @@
 """docs/tasks/home-assistant.md, in a real Home Assistant."""
 
+import contextlib
 import os
 import re
 import time
@@ -20,14 +21,19 @@ def test_home_assistant_shows_the_pages_entities_and_forgets_what_is_removed(
 ):
     def start(text):
         (facestream.folder / "pipeline.yaml").write_text(
-            text.replace("192.168.1.5", f"127.0.0.1:{broker.port}")
+            text.replace("192.168.1.5", f"127.0.0.1:{broker.port}").replace("//facestream:", "//home:")
         )
         arguments = "worker", "sink", "--config", "pipeline.yaml", "--redis", redis_url
         return facestream(*arguments, env={"MQTT_PASSWORD": "secret"})
 
     def comes_to_show(*states):
         expected = {entity: state for entity, state in zip(entities, states, strict=True) if state}
-        until(lambda: home.lines() and home.lines()[-1]["states"] == expected, 120, f"{expected}")
+        with contextlib.suppress(AssertionError):
+            until(lambda: not home.running or shown() == expected, 60)
+        assert shown() == expected, home.stderr
+
+    def shown():
+        return next((line["states"] for line in reversed(home.lines())), None)
 
     python = os.environ.get("HOME_ASSISTANT_PYTHON") or lacking("HOME_ASSISTANT_PYTHON")
     entities = re.findall(r"^\| `(\w*sensor\.\w+)`", manual.text("home-assistant"), re.MULTILINE)
@@ -36,6 +42,7 @@ def test_home_assistant_shows_the_pages_entities_and_forgets_what_is_removed(
         [*visit(now, 2, "Front door", n), *visit(now, 1, "Front door", n, zone="mat")] for n in (1, 2)
     )
     with Mosquitto(tmp_path, "secret") as broker:
+        (tmp_path / "configuration.yaml").touch()
         script = manual.ROOT / "tests/support/home_assistant.py"
         home = facestream(script, tmp_path, broker.port, "secret", command=[python, "-I"])
         worker = start(settings)

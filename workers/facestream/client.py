@@ -5,12 +5,14 @@ import secrets
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Self
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import msgspec
+from redis.exceptions import ReadOnlyError
 
 from facestream.errors import FacestreamError, SettingError, SourceError
 from facestream.names import DEFAULT_PREFIX, check_name
@@ -21,6 +23,9 @@ from facestream.transport.streams.answers import Answers
 if TYPE_CHECKING:
     from facestream.detector.detector import Faces
     from facestream.detector.grey import Image
+
+_Reply = TypeVar("_Reply")
+_Errors = type[Exception] | tuple[type[Exception], ...]
 
 _BLOCK_SECONDS = 1.0
 _RETRY_SECONDS = 0.5
@@ -61,7 +66,7 @@ class Client:
         content, deadline = _encode(image, exact=True, colour=False), _deadline(timeout)
         with self._explained(), self._answers.expecting(picture_id := secrets.token_hex(12)):
             sent = self._send(content, camera, picture_id, True, None, deadline)
-            result = self._answers.wait(picture_id, deadline) if sent else None
+            result = self._twice(TROUBLE, self._answers.wait, picture_id, deadline) if sent else None
         if result is None:
             raise TimeoutError(f"no answer within {timeout:g} s: is the pipeline running?")
         if error := result.get("error"):
@@ -136,23 +141,35 @@ class Client:
             self._link.recover()
             raise self._link.explain(error) from None
 
+    def _twice(self, errors: _Errors, call: Callable[..., _Reply], *args: object) -> _Reply:
+        """After these errors, once more on a new connection: another server may have taken the address."""
+        try:
+            return call(*args)
+        except errors:
+            self._link.recover()
+            return call(*args)
+
     def _send(
         self, content: bytes, camera: str, id: str | None, lossless: bool, at: str | None, deadline: float
     ) -> str | None:
         """The entry's id, or None if there was no room in time."""
         check_name(camera)
+        # A primary that has been demoted has added nothing. After other trouble, a repeat might add it twice.
+        publish = partial(
+            self._twice, ReadOnlyError, public.publish, self._link, camera, content, id, lossless, at
+        )
         if not lossless:
-            return public.publish(self._link, camera, content, id, False, at)
+            return publish()
         # One thread asks for room while the others sleep.
         turn = self._turns[camera]
         if not turn.acquire(timeout=min(max(0, deadline - time.monotonic()), threading.TIMEOUT_MAX)):
             return None
         try:
-            while not public.has_room(self._link, camera):
+            while not self._twice(TROUBLE, public.has_room, self._link, camera):
                 if time.monotonic() > deadline:
                     return None
                 time.sleep(_ROOM_POLL_SECONDS)
-            return public.publish(self._link, camera, content, id, True, at)
+            return publish()
         finally:
             turn.release()
 

@@ -124,9 +124,18 @@ class _Reader:
             name: config.defaults.model_copy(update={key: getattr(own, key) for key in own.model_fields_set})
             for name, own in config.cameras.items()
         }
+        self._check_sinks_zones(config)
         snapshots = config.snapshots.model_copy(update={"folder": self.folder / config.snapshots.folder})
         history = config.history.model_copy(update={"pipeline": self._pipeline_name(config.history)})
         return config.model_copy(update={"cameras": cameras, "snapshots": snapshots, "history": history})
+
+    def _check_sinks_zones(self, config: Config) -> None:
+        """A misspelt zone would silence its sink. A file with no zones may serve cameras set up elsewhere."""
+        known = {zone for camera in (config.defaults, *config.cameras.values()) for zone in camera.zones}
+        for name, sink in config.sinks.items():
+            if known and (unknown := sorted(set(sink.zones) - known)):
+                problem = f"no camera has the zone '{unknown[0]}'; {suggestion(unknown[0], sorted(known))}"
+                raise self.document.error(("sinks", name, "zones"), problem)
 
     def _pipeline_name(self, history: History) -> str:
         """Relative to a history that the file names, so that the two can be moved together."""

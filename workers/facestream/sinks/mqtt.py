@@ -66,12 +66,12 @@ class Mqtt(Outlet):
         stem = f"{self._root}/{self._sink.send}"
         self._confirm([self._client.publish(f"{stem}/{topic_level(name)}", line, 1) for name, line in lines])
 
-    def show(self, cameras: Mapping[str, CameraNow] | None) -> None:
+    def show(self, cameras: Mapping[str, CameraNow]) -> None:
         if is_new := self._connected_anew.is_set():
             self._connected_anew.clear()
         if cameras is self._shown and not is_new and not self._heard:
             return
-        wanted = self._retained if cameras is self._shown and self._retained else self._topics(cameras or {})
+        wanted = self._retained if cameras is self._shown else self._topics(cameras)
         stale = self._retained.keys() - wanted.keys()
         right = {} if is_new else dict(self._retained)  # a broker that has restarted may have forgotten them
         while self._heard:

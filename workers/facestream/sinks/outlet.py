@@ -39,8 +39,8 @@ class Outlet(ABC):
     def check(self) -> None:  # noqa: B027 (most sinks cannot tell without sending)
         """Raise DeliveryError if the receiver is known to be away."""
 
-    def show(self, cameras: Mapping[str, CameraNow] | None) -> None:  # noqa: B027 (most sinks keep no state)
-        """Bring what the receiver keeps up to date. A sink of results has None."""
+    def show(self, cameras: Mapping[str, CameraNow]) -> None:  # noqa: B027 (most sinks keep no state)
+        """Bring what the receiver keeps up to date."""
 
     @abstractmethod
     def close(self) -> None: ...

@@ -227,7 +227,10 @@ class Supervisor:
 
     def _report_undelivered(self, seconds: float, finished: bool) -> None:
         problem = f"some sinks had not delivered everything after {seconds} s"
-        if self.worker.config.history.enabled:
+        unwritable = any(
+            "history_unwritable" in beat.problems for beat in members.read_heartbeats(self._link)[1]
+        )
+        if self.worker.config.history.enabled and not unwritable:
             log.warning("%s; the history keeps their events for the next run", problem)
         elif finished and self._server:
             self.worker.stop(FacestreamError(problem))

@@ -23,12 +23,8 @@ log = logging.getLogger(__name__)
 
 class Backlog(Protocol):
     @property
-    def is_ready(self) -> bool:
-        """Whether `cameras` can be believed."""
-
-    @property
     def cameras(self) -> Mapping[str, CameraNow] | None:
-        """The present state of what the entries tell of."""
+        """The present state of what the entries tell of; None until that is known."""
 
     def first(self, count: int, block_seconds: float) -> list[Pending]:
         """The oldest entries. They stay until they are removed."""
@@ -48,11 +44,7 @@ class EventBacklog:
         self._saved: tuple[str, str] | None = None
 
     @property
-    def is_ready(self) -> bool:
-        return self._recorder.history is not None
-
-    @property
-    def cameras(self) -> Mapping[str, CameraNow]:
+    def cameras(self) -> Mapping[str, CameraNow] | None:
         return self._recorder.cameras
 
     def first(self, count: int, block_seconds: float) -> list[Pending]:
@@ -94,10 +86,9 @@ class EventBacklog:
 class ResultBacklog:
     """Reads a page at a time, however few its sink delivers at once."""
 
-    is_ready, cameras = True, None
-
     def __init__(self, link: Link, name: str, sink: Sink) -> None:
         self._link, self._name, self._sink = link, name, sink
+        self.cameras: Mapping[str, CameraNow] = {}  # results tell of none
         self._cursor = Cursor(link, link.keys.results, name)
         self._entries: deque[Pending] = deque()
         self._read_to: str | None = None

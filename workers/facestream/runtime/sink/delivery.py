@@ -67,8 +67,8 @@ class Delivery:
         self._outlet = None
 
     def _show(self, outlet: Outlet) -> None:
-        if self._backlog.is_ready:
-            outlet.show(self._backlog.cameras)
+        if (cameras := self._backlog.cameras) is not None:
+            outlet.show(cameras)
 
     def _try_later_ones(self, outlet: Outlet, refused: Pending) -> bool:
         """Whether the receiver takes one. None is tried twice."""

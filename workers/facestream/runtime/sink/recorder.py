@@ -34,7 +34,7 @@ class Recorder:
     def __init__(self, worker: "Worker") -> None:
         #: None until it has caught up with the stream.
         self.history: History | None = None
-        self.cameras: Mapping[str, CameraNow] = {}
+        self.cameras: Mapping[str, CameraNow] | None = None
         #: Notified when there may be something to deliver.
         self.changed = threading.Condition()
         self._worker, self._link = worker, worker.link
@@ -108,7 +108,7 @@ class Recorder:
             log.warning("the history and sinks fell behind what Redis keeps, and may have missed some events")
         if page or time.monotonic() >= self._note_at:
             history.record([entry[:3] for entry in page], now() if len(page) < public.PAGE else None, now())
-            is_quiet = not page and not any(camera.faces[""] for camera in self.cameras.values())
+            is_quiet = not page and not any(camera.faces[""] for camera in (self.cameras or {}).values())
             self._note_at = time.monotonic() + (_QUIET_NOTE_SECONDS if is_quiet else _NOTE_SECONDS)
             self._cursor.save(history.position)
         return len(page)
@@ -122,11 +122,11 @@ class Recorder:
         history.configure(sinks, delivered_to, zones, self._worker.clock.now())
 
     def _announce(self, history: History) -> None:
-        config, (up, counts) = self._config, history.now()
+        config, before, (up, counts) = self._config, self.cameras or {}, history.now()
         faces = {name: dict.fromkeys(("", *config.camera(name).zones), 0) for name in (*config.cameras, *up)}
-        for name in faces.keys() & self.cameras.keys() - config.cameras.keys():
+        for name in faces.keys() & before.keys() - config.cameras.keys():
             # A feeder's own cameras are not in the settings, so their zones are known by their visits.
-            faces[name] = dict.fromkeys(self.cameras[name].faces, 0) | faces[name]
+            faces[name] = dict.fromkeys(before[name].faces, 0) | faces[name]
         for name, zone, count in counts:
             if name in faces:
                 faces[name][zone] = count

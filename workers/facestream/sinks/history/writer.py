@@ -99,17 +99,19 @@ class History:
     def record(self, entries: Sequence[tuple[str, str, bytes]], known_at: float | None, now: float) -> None:
         """Take entries (id, camera, JSON) that follow `position`. At `known_at`, the stream had no more."""
         with self._transaction(durable=bool(entries)):
+            if self.path and not self.path.exists():  # SQLite would write on, into a file with no name
+                raise HistoryError(f"{self.path}: it has been deleted or moved")
             for entry, camera, json in entries:
                 event, place = Event.parse(camera, json, seconds(entry)), order(entry)
+                owed = [name for name, position in self.queued_to.items() if place > order(position)]
                 if place > order(self._recorded_to):
                     self._recorded_to = entry
                     if event.type:
-                        self._end(self._visits, self._visits.orphans(event), now)
+                        self._end(self._visits, self._visits.orphans(event), owed, now)
                         self._visits.add(event, seconds(entry), self._keep_from(now))
-                for name, sink in self._sinks.items():
-                    if place > order(self.queued_to[name]):
-                        self.queued_to[name] = entry
-                        self._outbox.add(name, sink, event, entry, seconds(entry))
+                for name in owed:
+                    self.queued_to[name] = entry
+                    self._outbox.add(name, self._sinks[name], event, entry, seconds(entry))
             self._save_positions()
             self._run(
                 "UPDATE sessions SET position = ?, known_at = coalesce(?, known_at) WHERE id = ?",
@@ -185,7 +187,7 @@ class History:
     def _inherit(self, session: int, pipeline: str, known_at: float, now: float) -> None:
         visits = Visits(self._database, session, pipeline)
         self._outbox.inherit(session)
-        self._end(visits, visits.all_ends(known_at), now)
+        self._end(visits, visits.all_ends(known_at), self._sinks, now)
         visits.close(known_at)
         self._run(
             "INSERT OR IGNORE INTO sinks SELECT ?, sink, ? FROM sinks WHERE session = ?",
@@ -194,11 +196,11 @@ class History:
         self._forget(session, "sinks")
         self._run("UPDATE sessions SET settled = 1 WHERE id = ?", (session,))
 
-    def _end(self, visits: Visits, ends: list[Event], now: float) -> None:
+    def _end(self, visits: Visits, ends: list[Event], sinks: Collection[str], now: float) -> None:
         for end in ends:
             visits.add(end, now, self._keep_from(now))
-            for name, sink in self._sinks.items():
-                self._outbox.add(name, sink, end, "", now)
+            for name in sinks:
+                self._outbox.add(name, self._sinks[name], end, "", now)
 
     def _keep_from(self, now: float) -> float | None:
         return now - self._keep_seconds if self.path else None
