@@ -44,11 +44,17 @@ class Nginx(Daemon):
 
 class Shop:
     def __init__(self, facestream):
+        self._facestream, self._port = facestream, free_port()
+        self.url = f"http://127.0.0.1:{self._port}"
         self._config = facestream.folder / "pipeline.yaml"
-        self._camera = f"cameras:\n  shop:\n    source: {pacing_clip(facestream.folder)}\n    loop: true\n"
+        self._camera = "history: {path: shop.sqlite}\n"
+        self._camera += f"cameras:\n  shop:\n    source: {pacing_clip(facestream.folder)}\n    loop: true\n"
         self._config.write_text(self._camera)
-        self.process = facestream("run", "--web", "0", env={"FACESTREAM_WEB_TOKEN": TOKEN})
-        self.url = page_url(self.process)
+        self._start()
+
+    def _start(self):
+        self._process = self._facestream("run", "--web", self._port, env={"FACESTREAM_WEB_TOKEN": TOKEN})
+        page_url(self._process)
 
     def set_up_and_review(self, browser, url, downloads):
         browser.open(url)
@@ -67,8 +73,15 @@ class Shop:
         browser.driver.back()
         browser.driver.back()
         see(lambda: browser.visible("#enlarged .face") and browser.text("#connection") == "live")
-        self.process.stop()
-        return see(lambda: "Out of date" in (text := browser.text("#notices")) and text)
+
+    def restart(self, browser, cause):
+        """Its Redis starts empty, so the first run's events can come only from the history."""
+        self._process.stop()
+        see(lambda: re.fullmatch(f"Out of date since .*: {cause}", browser.text("#notices")), cause)
+        self._start()
+        see(lambda: browser.text("#connection") == "live")
+        browser.choose("#events-type", "camera_up")
+        see(lambda: len(ups := browser.texts("#events .what")) > 1 and set(ups) == {"Camera up"}, "both runs")
 
 
 def test_the_page_works_under_a_path_of_a_proxy_with_tls(browser, facestream, tmp_path):
@@ -76,10 +89,13 @@ def test_the_page_works_under_a_path_of_a_proxy_with_tls(browser, facestream, tm
     browser.command("Browser.setDownloadBehavior", behavior="allow", downloadPath=str(tmp_path))
     with Nginx(tmp_path, shop.url) as proxy:
         shop.set_up_and_review(browser, f"https://127.0.0.1:{proxy.port}/facestream/", tmp_path)
-        see(lambda: browser.text("#notices").endswith("does not answer behind its proxy (HTTP 502)"))
+        shop.restart(browser, r"facestream does not answer behind its proxy \(HTTP 502\)")
 
 
 def test_the_page_works_in_firefox(facestream, tmp_path):
     shop = Shop(facestream)
     with firefox(tmp_path) as browser:
-        assert "Out of date since" in shop.set_up_and_review(browser, shop.url, tmp_path)
+        shop.set_up_and_review(browser, shop.url, tmp_path)
+        shop.restart(browser, "facestream does not answer")
+        browser.click("#sign-out")
+        see(lambda: browser.visible("#sign-in") and not browser.visible("main"))

@@ -10,7 +10,8 @@ const only = (kind, areas) => areas.filter((area) => area.kind === kind);
 
 // Each zone has a colour of its own, which its name shares.
 export function tinted(node, area, areas) {
-  if (area.kind === "zones") node.style.setProperty("--tint", `hsl(${260 - 77 * only("zones", areas).indexOf(area)} 95% 76%)`);
+  const hue = 260 - 77 * only("zones", areas).indexOf(area);
+  if (area.kind === "zones") node.style.setProperty("--tint", `hsl(${hue} 95% 76%)`);
   return node;
 }
 
@@ -54,7 +55,8 @@ export function fault(areas) {
 // Indented to stand under the camera's name. A JSON string is a YAML string; odd spaces are made visible.
 export function toYaml(areas) {
   const escaped = (space) => `\\u${space.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  const key = (name) => (/^[a-z][\w-]*( [\w-]+)*$/i.test(name) ? name : JSON.stringify(name).replace(/[^\S ]/g, escaped));
+  const quoted = (name) => JSON.stringify(name).replace(/[^\S ]/g, escaped);
+  const key = (name) => (/^[a-z][\w-]*( [\w-]+)*$/i.test(name) ? name : quoted(name));
   const list = (points) => JSON.stringify(points).replaceAll(",", ", ");
   const masks = only("masks", areas).map(({ points }) => `\n      - ${list(points)}`);
   const zones = only("zones", areas).map(({ name, points }) => `\n      ${key(name)}: ${list(points)}`);

@@ -161,7 +161,9 @@ export class Editor {
     this.#choose(target.area);
     const whole = target.area?.points;
     if (!whole) return null;
-    return (at) => (target.area.points = this.#near(start, at) ? whole : moved(whole, [at[0] - start[0], at[1] - start[1]]));
+    return (at) => {
+      target.area.points = this.#near(start, at) ? whole : moved(whole, [at[0] - start[0], at[1] - start[1]]);
+    };
   }
 
   #nudge(event) {
@@ -227,7 +229,8 @@ export class Editor {
 
   #explain() {
     const wrong = fault(this.#areas);
-    const paste = `Not in use yet. In pipeline.yaml, put these lines under “${this.#camera.name}”, in place of its masks and zones.`;
+    const where = `under “${this.#camera.name}” in pipeline.yaml`;
+    const paste = `Not in use yet. Paste these lines ${where}, in place of its masks and zones.`;
     byId("copy").disabled = Boolean(wrong);
     byId("editor").dataset.step = this.#drawing ? "drawing" : this.#chosen ? "adjusting" : "choosing";
     fill(byId("editor"), { verdict: wrong ?? (this.#isInUse() ? "The camera is using these areas." : paste) });

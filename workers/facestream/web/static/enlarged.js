@@ -5,7 +5,7 @@ import { byId } from "./dom.js";
 import { Editor } from "./editor.js";
 import { refresh, Screen } from "./screen.js";
 
-const GONE = { state: "gone", detail: "There is no camera of this name. It may have been removed.", masks: [], zones: {} };
+const GONE = { state: "gone", detail: "There is no camera of this name. Was it removed?", masks: [], zones: {} };
 
 const panel = byId("enlarged");
 const screen = new Screen(panel);
@@ -30,7 +30,9 @@ export function followAddress() {
   panel.scrollIntoView({ block: "nearest" });
 }
 
-export const refreshEnlarged = () => refresh(inSight && !panel.hidden && panel.dataset.state !== GONE.state ? [screen] : [], true);
+export async function refreshEnlarged() {
+  if (inSight && !panel.hidden && screen.camera.state !== GONE.state) await refresh([screen], true);
+}
 
 function close() {
   location.hash = link({ view: "live" });

@@ -21,6 +21,7 @@ let count = PAGE;
 let shown = null; // the query that the list answers, and its cursor
 let held = []; // rows wait while the pointer is over the list, so that none moves under it
 let pointing = false;
+let recorders = []; // the sink workers, which write the history
 
 function row(event) {
   const node = fromTemplate("event");
@@ -42,7 +43,8 @@ function row(event) {
 function showHeld() {
   if (!pointing) list.prepend(...held.splice(0).reverse());
   while (list.children.length > count) list.lastElementChild.remove();
-  const none = menus.camera.value || menus.type.value ? "No event matches." : "Faces that enter and leave will be listed here.";
+  const filtered = menus.camera.value || menus.type.value;
+  const none = filtered ? "No event matches." : "Faces that enter and leave will be listed here.";
   byId("held").textContent = held.length ? `${held.length} new, held while you point` : "";
   byId("events-note").textContent = list.children.length ? "" : none;
   byId("older").hidden = list.children.length < count || count >= MOST;
@@ -50,8 +52,9 @@ function showHeld() {
 
 export async function refreshEvents() {
   const query = () => ({ camera: menus.camera.value, type: menus.type.value, count });
-  // A new day starts the list afresh, so that yesterday's events get their date.
-  const key = () => JSON.stringify([query(), new Date().toDateString()]);
+  // The list starts afresh on a new day, so that yesterday's events get their date, and with a new sink worker,
+  // which may bring another history, or end the visits that a crash left open.
+  const key = () => JSON.stringify([query(), new Date().toDateString(), recorders]);
   const asked = key();
   const after = asked === shown?.key ? shown.cursor : "";
   const reply = await call(`events?${new URLSearchParams({ ...query(), after })}`).catch((error) => {
@@ -70,7 +73,8 @@ export async function refreshEvents() {
   showHeld();
 }
 
-export function offerCameras(cameras) {
+export function followPipeline({ cameras, workers }) {
+  recorders = workers.filter((worker) => worker.stage === "sink").map((worker) => worker.id);
   const names = [...cameras.map((camera) => camera.name), ...[...list.children].map((node) => node.dataset.camera)];
   showMenu(menus.camera, names, menus.camera.value, "All cameras");
 }

@@ -5,7 +5,7 @@ import { repeat, Unauthorised } from "./api.js";
 import { refreshTiles, showCameras } from "./cameras.js";
 import { byId, fill } from "./dom.js";
 import { followAddress, refreshEnlarged, showEnlarged } from "./enlarged.js";
-import { offerCameras, refreshEvents } from "./events.js";
+import { followPipeline, refreshEvents } from "./events.js";
 import { duration, number, percent } from "./format.js";
 import { readStatus, showError } from "./notices.js";
 import { showPipeline } from "./pipeline.js";
@@ -42,7 +42,7 @@ async function refreshStatus() {
   showTotals(status);
   showPipeline(status);
   showCameras(cameras);
-  offerCameras(cameras);
+  followPipeline(status);
   showView();
 }
 
