@@ -23,7 +23,7 @@ pytestmark = pytest.mark.timeout(
     400
 )  # on a busy machine, a browser that draws video takes seconds over a click
 
-MARKUP = "<img src=x onerror=alert(1)>"
+NAME = "<img src=x onerror=alert(1)> by the loading bay"
 SQUARE = [[0.2, 0.2], [0.8, 0.2], [0.8, 0.8], [0.2, 0.8]]
 
 
@@ -39,18 +39,24 @@ class SharedRun:
         draft.write_text(text)
         draft.replace(self.config)
 
-    def show(self, browser, cameras, width=1000, **settings):
-        """Open the page, with the first camera enlarged."""
-        self.write(json.dumps({"cameras": cameras, **settings}))
-        see(
-            lambda: (
-                set(cameras) <= {each["name"] for each in fetch(f"{self.url}/api/status").json()["cameras"]}
-            )
-        )
-        browser.open(f"{self.url}/#{urlencode({'camera': next(iter(cameras))})}", width, 900)
+    def show(self, browser, width=1000, others=None, sinks=None, **settings):
+        """Open the page on the camera NAME, which by default stays connected from one test to the next."""
+        cameras = {NAME: {"source": self.rtsp_url, **settings}, **(others or {})}
+        self.write(json.dumps({"cameras": cameras, "sinks": sinks or {}}))
+
+        def has_taken_it():
+            areas = [(each["name"], each["masks"], each["zones"]) for each in self.status()["cameras"]]
+            return (NAME, settings.get("masks", []), settings.get("zones", {})) in areas
+
+        see(has_taken_it)
+        browser.open(f"{self.url}/#{urlencode({'camera': NAME})}", width, 900)
+
+    def status(self):
+        return fetch(f"{self.url}/api/status").json()
 
     def scale(self, *counts):
-        assert self.facestream("scale", *counts, "--redis", self.server.url).wait() == 0
+        command = self.facestream("scale", *counts, "--redis", self.server.url)
+        assert command.wait() == 0, command.stderr
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +90,7 @@ def test_the_page_shows_moving_boxes_live_figures_and_layers_with_names_as_text(
     zones = {"<b>desk</b>": [[0, 0], [1, 0], [1, 0.9], [0, 0.9]], "the same corner": [[0, 0], [1, 0], [0, 1]]}
     zones["a long name at the edge"] = [[0.98, 0.98], [1, 0.98], [1, 1]]
     areas = {"zones": zones, "masks": [[[0, 0], [0.2, 0], [0.2, 0.1]]]}
-    run.show(browser, {MARKUP: {"source": run.rtsp_url, "min_face": 40, **areas}})
+    run.show(browser, min_face=40, **areas)
 
     for where in "#enlarged", ".tile":
         places = set()
@@ -117,25 +123,25 @@ def test_the_page_shows_moving_boxes_live_figures_and_layers_with_names_as_text(
         assert not any(browser.each(drawn, "node.getClientRects().length"))
 
     see(lambda: any("entered <b>desk</b>" in text for text in browser.texts("#events .what")), "a zone event")
-    assert browser.texts(".tile .name") == browser.texts("#enlarged h2") == [MARKUP]
+    assert browser.texts(".tile .name") == browser.texts("#enlarged h2") == [NAME]
     assert browser.each('img[src="x"], #events b, .names b', "1") == []
     assert browser.errors() == []
 
 
 def test_a_zone_drawn_on_an_rtsp_camera_raises_events_once_its_yaml_is_pasted(browser, run):
     name = 'Till:\N{NO-BREAK SPACE}#1 "café"'
-    run.show(browser, {"shop": {"source": run.rtsp_url}})
+    run.show(browser)
     copied = draw_zone(browser, name)
     assert yaml.safe_load(copied)["zones"] == {name: near([[0.1, 0.1], [0.6, 0.1], [0.6, 0.8], [0.1, 0.8]])}
     assert "Not in use yet" in browser.text("#editor")
-    run.write(f"cameras:\n  shop:\n    source: {run.rtsp_url}\n{copied}")
+    run.write(f"cameras:\n  {NAME}:\n    source: {run.rtsp_url}\n{copied}")
     see_zone_entered(browser, name)
     assert browser.errors() == []
 
 
 @pytest.mark.parametrize(("by", "width"), [("mouse", 1000), ("touch", 390)])
 def test_areas_are_drawn_and_adjusted(browser, run, by, width):
-    run.show(browser, {"hall": {"source": run.rtsp_url, "zones": {"old": SQUARE}}}, width)
+    run.show(browser, width, zones={"old": SQUARE})
     see(lambda: browser.visible(PICTURE))
     browser.click("#set-up")
 
@@ -171,7 +177,7 @@ def test_areas_are_drawn_and_adjusted(browser, run, by, width):
 
 
 def test_on_a_phone_all_fits_no_text_is_small_and_the_colours_follow_the_system(browser, run):
-    run.show(browser, {"Warehouse north aisle 12, by the loading bay": {"source": run.rtsp_url}}, 360)
+    run.show(browser, 360, zones={"old": SQUARE})
     see(lambda: browser.visible(f"{PICTURE} .face") and browser.visible("#events li"))
     for button, shown in ("#set-up", "#editor"), ("#to-review", "#bars li"):
         browser.click(button)
@@ -184,12 +190,38 @@ def test_on_a_phone_all_fits_no_text_is_small_and_the_colours_follow_the_system(
         assert (int(re.search(r"\d+", colour)[0]) > 127) == is_light
 
 
+def test_a_failing_sink_and_a_refused_edit_are_shown_with_their_causes(browser, run):
+    hook = {"type": "webhook", "url": f"http://127.0.0.1:{servers.free_port()}/"}
+    run.show(browser, sinks={"alerts": hook})
+    see_problem(browser, "alerts", "refused")
+    run.write("cameras:\n  dock:\n    fsp: 5")
+    see_problem(browser, "pipeline.yaml", "fsp")
+    run.show(browser)
+    see(lambda: browser.text("#connection") == "live" and not browser.visible("#notices li"))
+
+
+def test_the_share_of_frames_dropped_is_the_recent_one(browser, run):
+    def dropped():
+        return float(total(browser, "dropped").strip("<%"))
+
+    # Every frame is searched whole, so none gets through without verify.
+    run.show(browser, differencing=False, search_interval_seconds=0, fps=5)
+    see(lambda: browser.visible(f"{PICTURE} .face"))
+    run.scale("verify=0")
+    see_problem(browser, "verify", "worker")
+    assert figure(browser, "verify", "flag") == "no worker"
+    see(lambda: dropped() > 50, "most frames to be dropped")
+    see(lambda: "no picture since" in "".join(browser.each("#enlarged .stale", "node.dataset.message")))
+    run.scale("verify=1")
+    see(lambda: dropped() < 5 and browser.text("#connection") == "live", "the share to fall")
+
+
 def test_one_click_on_a_false_face_gives_a_mask_that_removes_it(browser, run):
     poster = write_video(run.facestream.folder / "poster.mp4", [scene()] * 20, rate=10)
-    run.show(browser, {"poster": {"source": str(poster), "loop": True}})
+    run.show(browser, source=str(poster), loop=True)
     browser.click(f"{PICTURE} .face")
     copied = browser.each("#yaml", "node.value")[0]
-    run.write(f"cameras:\n  poster:\n    source: {poster}\n    loop: true\n{copied}")
+    run.write(f"cameras:\n  {NAME}:\n    source: {poster}\n    loop: true\n{copied}")
     see(lambda: "is using" in browser.text("#editor"), "the edit to be taken")
     see(lambda: browser.each("#enlarged :is(.screen, .face)", "node.className") == ["screen"], "no face")
     (mask,) = drafted(browser)["masks"]
@@ -197,7 +229,7 @@ def test_one_click_on_a_false_face_gives_a_mask_that_removes_it(browser, run):
 
 
 def test_a_reused_name_shows_no_old_picture_and_down_only_agrees_with_the_header(browser, run):
-    run.show(browser, {"gate": {"source": run.rtsp_url}, "never sent": {}})
+    run.show(browser, others={"never sent": {}})
     see(lambda: browser.visible(PICTURE))
     browser.click("#only-down")
 
@@ -207,23 +239,21 @@ def test_a_reused_name_shows_no_old_picture_and_down_only_agrees_with_the_header
         return int(known) - int(up) == len(down) > 0
 
     see(agrees)
-    assert "never sent" in browser.texts(".tile .name") and "gate" not in browser.texts(".tile .name")
+    assert "never sent" in browser.texts(".tile .name") and NAME not in browser.texts(".tile .name")
 
     run.write("version: 1")
     see(lambda: browser.text("#enlarged .note") == "gone")
-    run.write(json.dumps({"cameras": {"gate": {}}}))
-    see(lambda: "gate" in browser.texts(".tile .name"))
-    assert browser.each('#enlarged img[src], [data-name="gate"] img[src]', "1") == []
+    run.write(json.dumps({"cameras": {NAME: {}}}))
+    see(lambda: NAME in browser.texts(".tile .name"))
+    assert browser.each(".picture img[src]", "1") == []
     with Client(run.server.url) as client:
         picture = scene()
-        see(
-            lambda: client.publish(picture, "gate") and browser.visible(f"{PICTURE} .face"), "the new picture"
-        )
+        see(lambda: client.publish(picture, NAME) and browser.visible(f"{PICTURE} .face"), "the new picture")
 
 
 @pytest.mark.soak
 def test_a_camera_with_a_frame_every_ten_seconds_looks_steady(browser, run):
-    run.show(browser, {"slow": {"source": "demo", "fps": 0.1}})
+    run.show(browser, source="demo", fps=0.1)
 
     def look():
         return browser.text("#enlarged .note"), browser.each("#enlarged .screen", "node.className")
@@ -233,30 +263,3 @@ def test_a_camera_with_a_frame_every_ten_seconds_looks_steady(browser, run):
     for _ in range(60):
         time.sleep(0.5)
         assert look() == steady
-
-
-def test_a_failing_sink_and_a_refused_edit_are_shown_with_their_causes(browser, run):
-    hook = {"type": "webhook", "url": f"http://127.0.0.1:{servers.free_port()}/"}
-    run.show(browser, {"dock": {"source": run.rtsp_url}}, sinks={"alerts": hook})
-    see_problem(browser, "alerts", "refused")
-    run.write("cameras:\n  dock:\n    fsp: 5")
-    see_problem(browser, "pipeline.yaml", "fsp")
-    run.write("version: 1")
-    see(lambda: browser.text("#connection") == "live" and not browser.visible("#notices li"))
-
-
-def test_the_share_of_frames_dropped_is_the_recent_one(browser, run):
-    def dropped():
-        return float(total(browser, "dropped").strip("<%"))
-
-    # Every frame is searched whole, so none gets through without verify.
-    camera = {"source": run.rtsp_url, "differencing": False, "search_interval_seconds": 0, "fps": 5}
-    run.show(browser, {"ramp": camera})
-    see(lambda: browser.visible(f"{PICTURE} .face"))
-    run.scale("verify=0")
-    see_problem(browser, "verify", "worker")
-    assert figure(browser, "verify", "flag") == "no worker"
-    see(lambda: dropped() > 50, "most frames to be dropped")
-    see(lambda: "no picture since" in "".join(browser.each("#enlarged .stale", "node.dataset.message")))
-    run.scale("verify=1")
-    see(lambda: dropped() < 5 and browser.text("#connection") == "live", "the share to fall")
