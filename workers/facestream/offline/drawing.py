@@ -49,7 +49,7 @@ def annotate(picture: Image, faces: Sequence[Face], camera: Camera | None = None
 
 def _corners(polygon: Polygon, picture: Image) -> NDArray[np.int32]:
     height, width = picture.shape[:2]
-    return np.round(np.array(polygon) * (width - 1, height - 1)).astype(np.int32)
+    return np.array([(round(x * (width - 1)), round(y * (height - 1))) for x, y in polygon], np.int32)
 
 
 def _label(picture: Image, text: str, x: int, y: int, size: float, colour: tuple[int, int, int]) -> None:
