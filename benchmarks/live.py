@@ -10,6 +10,7 @@ Linux, ffmpeg, mediamtx, and an otherwise quiet machine.
 import argparse
 import math
 import os
+import signal
 import sys
 import tempfile
 import time
@@ -181,7 +182,7 @@ def main():
         "--seconds", type=float, default=10, help="of each trial; the footage repeats after 10"
     )
     parser.add_argument(
-        "--start", type=int, nargs=2, default=[100, 55], metavar=("OURS", "A"), help="cameras to try first"
+        "--start", type=int, nargs=2, default=[105, 72], metavar=("OURS", "A"), help="cameras to try first"
     )
     parser.add_argument("--replicas", default="", help="as for `facestream run`")
     parser.add_argument(
@@ -192,6 +193,7 @@ def main():
     if not options.clips:
         parser.error(f"no clips in {options.data / 'clips'}")
 
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that its servers are stopped too
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:CORES])  # every child inherits it
     with tempfile.TemporaryDirectory() as folder:
         options.folder = Path(folder)

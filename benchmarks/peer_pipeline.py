@@ -70,7 +70,9 @@ def watching(models, urls, form, fps, processes):
     counts, go = context.RawArray("q", len(urls)), context.Barrier(len(urls) + 1)
     cameras = list(enumerate(urls))
     started = [
-        context.Process(target=_watch, args=(models, cameras[index::processes], form, fps, counts, go))
+        context.Process(
+            target=_watch, args=(models, cameras[index::processes], form, fps, counts, go), daemon=True
+        )
         for index in range(processes)
     ]
     try:
@@ -86,6 +88,7 @@ def watching(models, urls, form, fps, processes):
 
 def _watch(models, cameras, form, fps, counts, go):
     os.environ["OPENCV_FFMPEG_CAPTURE_OPTIONS"] = "rtsp_transport;tcp|analyzeduration;200000|fpsprobesize;0"
+    os.environ["OPENCV_FFMPEG_IS_THREAD_SAFE"] = "1"  # else cameras are opened one after another
     os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"  # a stream is joined between key frames
     peer, turn = detector(models, LIVE_LINES / form.height), threading.Lock()
 

@@ -35,7 +35,9 @@ def watch(pipeline, load, seconds):
         while entries := public.after(link, key, cursor):
             cursor = entries[-1].id
             for entry in entries:
-                added = json.loads(entry.json)["entry"]
+                if "error" in (result := json.loads(entry.json)):
+                    continue
+                added = result["entry"]
                 outcome.ages_seconds.append(
                     (ordinal(entry.id.encode())[0] - ordinal(added.encode())[0]) / 1000
                 )

@@ -1,6 +1,7 @@
 """Throughput against replicas, with a fixed wait a frame in one stage, so that cores do not cap it."""
 
 import argparse
+import os
 import time
 
 import cv2
@@ -20,7 +21,8 @@ def throughput(pipeline, load, stage, replicas, wait_seconds, seconds):
     while len(pipeline.workers[stage]) < replicas:
         pipeline.worker(stage, "--config", pipeline.config, altered=("wait", wait_seconds))
     pipeline.wait_for_workers()
-    load.rate = 1.5 * replicas / wait_seconds
+    threads = len(os.sched_getaffinity(0)) if stage == "feed" else 1
+    load.rate = 1.5 * replicas * threads / wait_seconds
     until(lambda: len(pipeline.status().cameras) == len(load.names), 120)
     time.sleep(5)
     meter = Meter(pipeline)
@@ -31,15 +33,18 @@ def throughput(pipeline, load, stage, replicas, wait_seconds, seconds):
 
 
 def measure(stage, counts, wait_seconds, seconds):
-    # Small pictures keep the real work small. Each has an id and a face that moved, so it passes every stage.
+    # Small pictures keep the real work small. Each is searched whole, so it passes every stage.
     images = [media.jpeg(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)) for picture in swaying(5, (200, 150))]
     with rig() as (_, pipeline):
+        every_stage = {"differencing": False, "search_interval_seconds": 0}
         # No frame goes stale, so that every frame that the stage finishes is a result.
-        pipeline.configure(redis={"partitions": PARTITIONS}, limits={"max_age_seconds": 120})
+        pipeline.configure(
+            redis={"partitions": PARTITIONS}, limits={"max_age_seconds": 4}, defaults=every_stage
+        )
         for other in STAGES:
             if other != stage:
                 pipeline.worker(other, "--config", pipeline.config)
-        with Load(pipeline.link, CAMERAS, 300, images, with_ids=True) as load:
+        with Load(pipeline.link, CAMERAS, 300, images) as load:
             until(lambda: load.sent >= CAMERAS)
             load.rate = 1
             return [throughput(pipeline, load, stage, count, wait_seconds, seconds) for count in counts]

@@ -65,19 +65,20 @@ def test_a_small_redis_stays_bounded_while_workers_are_stopped_and_all_resumes(s
     server.configure("maxmemory", "32mb")
     megabyte = [np.full((1000, 1000, 3), 100 + shade, np.uint8) for shade in range(40)]
     clip = media.write_video(tmp_path / "large.mp4", megabyte)
-    whole = {"source": clip, "min_face": 12, "search_interval_seconds": 10}
+    whole = {"source": clip, "min_face": 12, "search_interval_seconds": 0}
     pipeline.configure(cameras={"one": whole | {"loop": True}, "two": whole | {"loop": True}}).start()
     pipeline.flows("one")
     stopped = [pipeline.workers[stage][0] for stage in STAGES[1:]]
 
     for worker in stopped:
         worker.signal(signal.SIGSTOP)
-    received, peak = pipeline.camera("one").received, 0
+    received, peak, lifetimes_ms = pipeline.camera("one").received, 0, set()
     while pipeline.camera("one").received < received + 40:
         peak = max(peak, server.used_memory())
+        lifetimes_ms |= {pipeline.call("PTTL", key) for key in pipeline.find_keys("*:pixels:*")} - {-2}
         time.sleep(0.05)
     assert peak < 24 * 2**20
-    assert all(pipeline.call("PTTL", key) != -1 for key in pipeline.find_keys("*:pixels:*"))
+    assert 0 <= min(lifetimes_ms) <= max(lifetimes_ms) <= 3000
 
     # Now somebody else fills the server to the brim.
     server.configure("maxmemory", "2mb")

@@ -69,9 +69,9 @@ def test_under_overload_cameras_stay_fresh_and_get_even_shares_and_status_names_
         table = pipeline.command("status")
         assert table.wait() == 0
 
-    assert (
-        np.percentile(outcome.ages_seconds, 95) < 3
-    )  # no frame outlives its pixels, however slow the machine
+    # Frames are dropped in feed, and not left to go stale in the queues at the age limit of 1 s.
+    assert np.median(outcome.ages_seconds) < 0.9
+    assert sum(pipeline.drops(name)["scan", "stale"] for name in load.names) < 0.2 * outcome.served.total()
     even = outcome.served.total() / 11
     assert all(0.6 * even < served < 1.6 * even for served in outcome.served.values()), outcome.served
     assert re.search(r"scan limits the pipeline: it needs \d+ workers, and has 1\.", table.stdout)

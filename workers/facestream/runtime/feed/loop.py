@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 #: Files wait while this many of their lines wait to be written.
 MAX_LINES = 512
 
-#: A feeder that waits for room asks again after a part of the pipeline's delay, but no sooner than this.
+#: A feeder that waits for room asks again no sooner than this.
 _POLL_SECONDS = 0.002
 #: Live cameras wait this long for the other stages to start, so that their first frames are not dropped.
 _START_SECONDS = 5.0
@@ -49,7 +49,7 @@ class Feeder:
             CameraFeed, None
         ] = {}  # cameras with something to commit, in the order of their turns
         self._tick_seconds = tick.LONGEST_SECONDS
-        self._tick_at = self._renew_at = 0.0
+        self._tick_at = self._renew_at = self._sent_at = 0.0
         self._ask_at = self._slice_at = math.inf
         self._chores_are_due = self._lines_are_held = False
         self._patient_until = time.monotonic() + _START_SECONDS
@@ -81,14 +81,16 @@ class Feeder:
         posted = self._inboxes.wait(min(max(0, wake_at - time.monotonic()), BEAT_SECONDS))
         self._queue |= dict.fromkeys(posted)
         started, now = time.monotonic(), self._worker.clock.now()
-        decoding_seconds, frames = self._decoders.collect(), 0
-        if decoding_seconds or started >= self._ask_at:
-            frames = self._commit(now)
+        decoding_seconds = self._decoders.collect()
+        frames = self._commit(now) if decoding_seconds else 0
         # Somebody waits for the answer to a lossless picture, or to one with an id.
         is_awaited = any(each.lossless or each.frame.still for feed in posted for each in _captures(feed))
         if (is_tick := started >= self._tick_at) and (ticks or posted):
             self._tick_at = started + tick.following(now + _POLL_SECONDS, self._tick_seconds) - now
         self._decode(now, now - started, is_tick, is_tick or is_awaited or frames > 0)
+        if not decoding_seconds and started >= self._ask_at:
+            frames = self._commit(now)
+            self._decode(now, now - started, is_tick=False, pictures_too=True)
         self._worker.metrics.worked(time.monotonic() - started + decoding_seconds, frames)
 
     def _decode(self, now: float, offset_seconds: float, is_tick: bool, pictures_too: bool) -> None:
@@ -98,10 +100,12 @@ class Feeder:
         if pictures_too and cameras.posted:
             jobs += self._picture_jobs(now)
         jobs += [reader.job(self._enqueue) for reader in cameras.files.values()]
+        slice_at = time.monotonic() + SLICE_SECONDS
         for job in filter(None, jobs):
             self._decoders.submit(job)
+            self._ask_at = max(self._ask_at, slice_at)  # the job's own commit will ask
         if self._decoders.has_backlog:
-            self._slice_at = time.monotonic() + SLICE_SECONDS
+            self._slice_at = slice_at
             self._decoders.start()
         elif self._decoders.is_idle or time.monotonic() >= self._slice_at:
             self._slice_at = math.inf
@@ -115,7 +119,7 @@ class Feeder:
                 room -= most
                 yield job
             else:  # it has no room, or a picture that needs no decoding
-                self._ask_at = min(self._ask_at, time.monotonic() + self._poll_seconds)
+                self._ask_soon()
 
     def _enqueue(self, feed: CameraFeed) -> None:
         self._queue[feed] = None
@@ -142,11 +146,12 @@ class Feeder:
                     worker.metrics.waited(now - envelope.waiting_since)
         self._previews.store(previews)
         owed = {feed.name for feed in queue if feed.is_owed} | window.flights.keys()
-        if batches or time.monotonic() >= self._ask_at:
+        if batches or self._ask_at < math.inf or any(feed.is_ready for feed in queue):
             self._apply(batches, self._exchange(list(batches.values()), owed, now))
         self._queue = {feed: None for feed in queue if feed.buffer or feed.pending or self._awaits_end(feed)}
-        is_waiting = any(feed.pending or self._awaits_end(feed) or feed.is_ready for feed in self._queue)
-        self._ask_at = time.monotonic() + self._poll_seconds if is_waiting else math.inf
+        self._ask_at, self._sent_at = math.inf, time.monotonic() if frames else self._sent_at
+        if any(feed.pending or self._awaits_end(feed) or feed.is_ready for feed in self._queue):
+            self._ask_soon()
         return frames
 
     def _exchange(self, batches: list[Batch], owed: set[str], now: float) -> Answer:
@@ -191,9 +196,13 @@ class Feeder:
         if cut := feed.best_faces.cutting(feed.plan.camera):
             self._decoders.submit(partial(_run, cut, finish))
 
-    @property
-    def _poll_seconds(self) -> float:
-        return min(max(_POLL_SECONDS, self._window.delay_seconds / 4), tick.LONGEST_SECONDS / 2)
+    def _ask_soon(self) -> None:
+        """The longer the pipeline takes, or has given no room, the less often it is asked."""
+        now = time.monotonic()
+        waited_seconds = max(self._window.delay_seconds, now - self._sent_at)
+        self._ask_at = min(
+            self._ask_at, now + min(max(_POLL_SECONDS, waited_seconds / 4), tick.LONGEST_SECONDS)
+        )
 
     def _awaits_end(self, feed: CameraFeed) -> bool:
         return feed.record.is_over and feed.is_owed and not feed.record.live
