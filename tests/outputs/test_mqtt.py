@@ -93,6 +93,9 @@ def test_discovery_makes_each_camera_a_device_and_removes_what_is_no_longer_conf
         until(lambda: entities().keys() == door)
         left = {"availability": "online", "availability/door": "offline", "count/door": "0"}
         comes_to_retain(broker, running, left)
+    with worker({}, home_assistant=True) as running:  # as in a run of a source from the command line
+        comes_to_retain(broker, running, {"availability": "online"})
+        assert entities().keys() == door
     with worker({"door": {}}) as running:
         comes_to_retain(broker, running, {"sensor/other/lamp/config": "{}"}, "homeassistant/")
 

@@ -15,6 +15,9 @@ class Discovery:
         #: Matches every topic that this sink has ever announced.
         self.topic_filter = f"{self._prefix}/+/{self._node}/+/config"
 
+    def owns(self, topic: str) -> bool:
+        return f"/{self._node}/" in topic
+
     def device(self, camera: str, availability_topic: str, count_topics: Mapping[str, str]) -> dict[str, str]:
         """Payloads by topic. `count_topics` are by zone, where "" is the whole picture."""
         messages = self._entity(

@@ -74,10 +74,13 @@ class Mqtt(Outlet):
         wanted = self._retained if cameras is self._shown else self._topics(cameras)
         stale = self._retained.keys() - wanted.keys()
         right = {} if is_new else dict(self._retained)  # a broker that has restarted may have forgotten them
+        # A run of sources from the command line lists no cameras, and must not remove the file's devices.
+        has_listed = any(camera.listed for camera in cameras.values())
         while self._heard:
             message = self._heard.popleft()
             if message.topic not in wanted:
-                stale |= {message.topic} if message.retain else set()
+                if message.retain and (has_listed or not self._discovery.owns(message.topic)):
+                    stale.add(message.topic)
             elif not message.payload or (
                 message.topic == self._availability and message.payload != b"online"
             ):

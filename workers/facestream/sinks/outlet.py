@@ -15,6 +15,7 @@ Line = tuple[str, bytes]
 class CameraNow(NamedTuple):
     up: bool
     faces: Mapping[str, int]  # visits that have begun and not ended, by zone; "" is the whole picture
+    listed: bool  # in the pipeline's settings
 
 
 class DeliveryError(FacestreamError):

@@ -131,7 +131,10 @@ class Recorder:
             if name in faces:
                 faces[name][zone] = count
         with self.changed:
-            self.cameras = {name: CameraNow(bool(up.get(name)), zones) for name, zones in faces.items()}
+            self.cameras = {
+                name: CameraNow(bool(up.get(name)), zones, name in config.cameras)
+                for name, zones in faces.items()
+            }
             self.history = history
             self.changed.notify_all()
 

@@ -24,16 +24,16 @@ class Visits:
     def add(self, event: Event, now: float, keep_from: float | None) -> None:
         key = self._session, event.camera
         self._run("INSERT OR IGNORE INTO cameras (session, camera) VALUES (?, ?)", key)
-        present = abs(event.at - now) < _PRESENT_SECONDS
-        is_dated = (
-            keep_from is not None and event.recording != "undated" and self._is_recent(event, keep_from)
+        is_live = not event.recording or abs(event.at - now) < _PRESENT_SECONDS
+        is_new = (
+            keep_from is not None
+            and event.recording != "undated"
+            and self._is_recent(event, keep_from)
+            and self._extend_span(event, is_live)
         )
-        is_new = is_dated and self._extend_span(event, present or not event.recording)
         visit = (*key, event.track_id, event.zone)
         if event.type == "camera_up":
-            self._set_camera(
-                event.camera, "up = ?, present = ?", event.json.decode(), present or not event.recording
-            )
+            self._set_camera(event.camera, "up = ?, present = ?", event.json.decode(), is_live)
         elif event.type == "camera_down":
             self._set_camera(event.camera, "span = NULL, up = NULL, present = 0")
         elif event.type.endswith("_left"):
@@ -84,6 +84,7 @@ class Visits:
                 "UPDATE places SET listed = 0, last_at = ? WHERE camera = ? AND zone = ?", (now, camera, zone)
             )
             if not zone:
+                self._retire(camera, now, forget=False)  # also zones that the settings never listed
                 self._run(
                     "DELETE FROM cameras WHERE session = ? AND camera = ? AND up IS NULL",
                     (self._session, camera),
