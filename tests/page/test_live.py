@@ -39,17 +39,17 @@ class SharedRun:
         draft.write_text(text)
         draft.replace(self.config)
 
-    def show(self, browser, width=1000, others=None, sinks=None, **settings):
-        """Open the page on the camera NAME, which by default stays connected from one test to the next."""
-        cameras = {NAME: {"source": self.rtsp_url, **settings}, **(others or {})}
+    def show(self, browser, width=1000, name=NAME, others=None, sinks=None, **settings):
+        """Open the page on a camera. The default one stays connected from one test to the next."""
+        cameras = {name: {"source": self.rtsp_url, "fps": 5, **settings}, **(others or {})}
         self.write(json.dumps({"cameras": cameras, "sinks": sinks or {}}))
 
         def has_taken_it():
             areas = [(each["name"], each["masks"], each["zones"]) for each in self.status()["cameras"]]
-            return (NAME, settings.get("masks", []), settings.get("zones", {})) in areas
+            return (name, settings.get("masks", []), settings.get("zones", {})) in areas
 
         see(has_taken_it)
-        browser.open(f"{self.url}/#{urlencode({'camera': NAME})}", width, 900)
+        browser.open(f"{self.url}/#{urlencode({'camera': name})}", width, 900)
 
     def status(self):
         return fetch(f"{self.url}/api/status").json()
@@ -134,7 +134,7 @@ def test_a_zone_drawn_on_an_rtsp_camera_raises_events_once_its_yaml_is_pasted(br
     copied = draw_zone(browser, name)
     assert yaml.safe_load(copied)["zones"] == {name: near([[0.1, 0.1], [0.6, 0.1], [0.6, 0.8], [0.1, 0.8]])}
     assert "Not in use yet" in browser.text("#editor")
-    run.write(f"cameras:\n  {NAME}:\n    source: {run.rtsp_url}\n{copied}")
+    run.write(f"cameras:\n  {NAME}:\n    source: {run.rtsp_url}\n    fps: 5\n{copied}")
     see_zone_entered(browser, name)
     assert browser.errors() == []
 
@@ -205,7 +205,7 @@ def test_the_share_of_frames_dropped_is_the_recent_one(browser, run):
         return float(total(browser, "dropped").strip("<%"))
 
     # Every frame is searched whole, so none gets through without verify.
-    run.show(browser, differencing=False, search_interval_seconds=0, fps=5)
+    run.show(browser, differencing=False, search_interval_seconds=0)
     see(lambda: browser.visible(f"{PICTURE} .face"))
     run.scale("verify=0")
     see_problem(browser, "verify", "worker")
@@ -218,10 +218,10 @@ def test_the_share_of_frames_dropped_is_the_recent_one(browser, run):
 
 def test_one_click_on_a_false_face_gives_a_mask_that_removes_it(browser, run):
     poster = write_video(run.facestream.folder / "poster.mp4", [scene()] * 20, rate=10)
-    run.show(browser, source=str(poster), loop=True)
+    run.show(browser, name="poster", source=str(poster), loop=True)
     browser.click(f"{PICTURE} .face")
     copied = browser.each("#yaml", "node.value")[0]
-    run.write(f"cameras:\n  {NAME}:\n    source: {poster}\n    loop: true\n{copied}")
+    run.write(f"cameras:\n  poster:\n    source: {poster}\n    loop: true\n{copied}")
     see(lambda: "is using" in browser.text("#editor"), "the edit to be taken")
     see(lambda: browser.each("#enlarged :is(.screen, .face)", "node.className") == ["screen"], "no face")
     (mask,) = drafted(browser)["masks"]
@@ -253,7 +253,7 @@ def test_a_reused_name_shows_no_old_picture_and_down_only_agrees_with_the_header
 
 @pytest.mark.soak
 def test_a_camera_with_a_frame_every_ten_seconds_looks_steady(browser, run):
-    run.show(browser, source="demo", fps=0.1)
+    run.show(browser, name="slow", source="demo", fps=0.1)
 
     def look():
         return browser.text("#enlarged .note"), browser.each("#enlarged .screen", "node.className")
