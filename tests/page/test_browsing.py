@@ -167,6 +167,8 @@ def test_a_missing_sink_worker_and_a_full_redis_are_shown(browser, serve, server
     configure(link, sinks={"log": {"type": "jsonl", "path": "events.jsonl"}})
     browser.open(serve())
     see_problem(browser, "sink", "worker")
+    see_problem(browser, "scan", "worker")
+    assert browser.text('[data-stage="scan"] .flag') == "no worker"
     server.configure("maxmemory", 1)
     see_problem(browser, "Redis", "full")
 

@@ -200,6 +200,7 @@ def test_a_failing_sink_and_a_refused_edit_are_shown_with_their_causes(browser, 
     see(lambda: browser.text("#connection") == "live" and not browser.visible("#notices li"))
 
 
+@pytest.mark.soak
 def test_the_share_of_frames_dropped_is_the_recent_one(browser, run):
     def dropped():
         return float(total(browser, "dropped").strip("<%"))
