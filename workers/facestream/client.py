@@ -12,11 +12,10 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import msgspec
-from redis.exceptions import ReadOnlyError
 
 from facestream.errors import FacestreamError, SettingError, SourceError
 from facestream.names import DEFAULT_PREFIX, check_name
-from facestream.transport.connection.link import TROUBLE, connect
+from facestream.transport.connection.link import DEMOTED, TROUBLE, connect
 from facestream.transport.streams import public
 from facestream.transport.streams.answers import Answers
 
@@ -155,9 +154,7 @@ class Client:
         """The entry's id, or None if there was no room in time."""
         check_name(camera)
         # A primary that has been demoted has added nothing. After other trouble, a repeat might add it twice.
-        publish = partial(
-            self._twice, ReadOnlyError, public.publish, self._link, camera, content, id, lossless, at
-        )
+        publish = partial(self._twice, DEMOTED, public.publish, self._link, camera, content, id, lossless, at)
         if not lossless:
             return publish()
         # One thread asks for room while the others sleep.

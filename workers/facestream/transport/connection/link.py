@@ -33,6 +33,8 @@ TIMEOUT_SECONDS = 3.0
 TROUBLE = (exceptions.RedisError, exceptions.RedisClusterException)
 #: The kinds of TROUBLE that waiting does not cure.
 REFUSALS = (exceptions.AuthenticationError, exceptions.NoPermissionError)
+#: The TROUBLE from a primary that has become a replica. The command has changed nothing.
+DEMOTED = exceptions.ReadOnlyError
 
 #: The timeout applies to each piece of this size, so a narrow link is not taken for a dead one.
 _PIECE_BYTES = 2**18
