@@ -323,6 +323,19 @@ def test_a_recording_is_counted_once_however_it_is_replayed_and_an_undated_one_n
     assert (sum(row.up_seconds for row in rows), sum(row.down_seconds for row in rows)) == (120, 0)
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_segment_is_counted_once_alone_and_in_its_folder_although_its_ids_differ(
+    worker, empty_link, tmp_path, order
+):
+    running, night = worker(), round(time.time()) - DAY
+    alone, folder = recording(night + 60, 60, [10], epoch=1), recording(night, 180, [5, 70.2, 150], epoch=2)
+    for events in (alone, folder)[::order]:
+        emit(empty_link, *events)
+        running.step()
+
+    assert visits(tmp_path / "file") == 3
+
+
 def test_a_recording_older_than_the_retention_is_not_dropped_in_silence(worker, empty_link, caplog):
     emit(empty_link, *recording(time.time() - 500 * DAY, 60, [10]))
     worker().step()

@@ -78,7 +78,7 @@ def test_a_small_redis_stays_bounded_while_workers_are_stopped_and_all_resumes(s
         lifetimes_ms |= {pipeline.call("PTTL", key) for key in pipeline.find_keys("*:pixels:*")} - {-2}
         time.sleep(0.05)
     assert peak < 24 * 2**20
-    assert 0 <= min(lifetimes_ms) <= max(lifetimes_ms) <= 3000
+    assert 0 <= min(lifetimes_ms) <= max(lifetimes_ms) < 4000
 
     # Now somebody else fills the server to the brim.
     server.configure("maxmemory", "2mb")

@@ -75,7 +75,7 @@ def test_two_pipelines_share_a_server_under_their_own_prefixes(facestream, redis
 
     for prefix, pipeline in pipelines.items():
         assert [result["id"] for result in until(pipeline.results, 90)] == [prefix]
-        assert len(pipeline.status().workers) == 6
+        assert sum(worker.stage != "sink" for worker in pipeline.status().workers) == 6
     assert {key.partition(":")[0] for key in pipelines["east"].find_keys()} == {"east", "west"}
 
 

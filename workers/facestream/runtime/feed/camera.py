@@ -297,7 +297,7 @@ class CameraFeed:
         )
 
     def _envelope(self, number: int, body: Body, now: float) -> Envelope:
-        max_age_seconds = None if self._lossless else self.plan.settings.config.limits.max_age_seconds
+        max_age_seconds = None if self._lossless else self._window.age_limit_seconds
         settings, acknowledged = self.record.settings, self.arbitrated.settled
         return Envelope(self.name, number, settings, body, now, max_age_seconds, acknowledged=acknowledged)
 

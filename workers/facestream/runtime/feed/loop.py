@@ -45,11 +45,11 @@ class Feeder:
         self._inboxes, self._decoders = Inboxes(worker), Decoders(worker.bell.ring)
         self._upkeep = Upkeep(worker, self._window, self._previews)
         self.cameras = Cameras(worker, self._window, self._inboxes, self._previews)
-        self._queue: dict[
-            CameraFeed, None
-        ] = {}  # cameras with something to commit, in the order of their turns
+        # Cameras with something to commit, in the order of their turns.
+        self._queue: dict[CameraFeed, None] = {}
         self._tick_seconds = tick.LONGEST_SECONDS
         self._tick_at = self._renew_at = self._sent_at = 0.0
+        # When to ask Redis what has come out, and when to stop waiting for the decoders.
         self._ask_at = self._slice_at = math.inf
         self._chores_are_due = self._lines_are_held = False
         self._patient_until = time.monotonic() + _START_SECONDS
@@ -200,9 +200,8 @@ class Feeder:
         """The longer the pipeline takes, or has given no room, the less often it is asked."""
         now = time.monotonic()
         waited_seconds = max(self._window.delay_seconds, now - self._sent_at)
-        self._ask_at = min(
-            self._ask_at, now + min(max(_POLL_SECONDS, waited_seconds / 4), tick.LONGEST_SECONDS)
-        )
+        pause_seconds = min(max(_POLL_SECONDS, waited_seconds / 4), tick.LONGEST_SECONDS)
+        self._ask_at = min(self._ask_at, now + pause_seconds)
 
     def _awaits_end(self, feed: CameraFeed) -> bool:
         return feed.record.is_over and feed.is_owed and not feed.record.live

@@ -59,6 +59,11 @@ class Window:
         self._frames = 0
         self._stuck: set[str] = set()
 
+    @property
+    def age_limit_seconds(self) -> float:
+        """A far feeder's frame waits for the commit before its own too, and that is not held against it."""
+        return self.max_age_seconds + 2 * self.round_trip_seconds
+
     def room(self, now: float) -> int:
         while self._credits and self._credits[0] < now:
             heapq.heappop(self._credits)
