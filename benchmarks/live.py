@@ -110,11 +110,12 @@ def standby(options):
 
 
 def crops(options):
+    def cores(on):
+        share, seen = ours(urls, options.seconds, options, crops=on)
+        return sum(seen.cores.values()) / min(1, share)
+
     with rtsp.served(_large_streams(options), options.folder) as urls:
-        runs = [
-            [sum(ours(urls, options.seconds, options, crops=on)[1].cores.values()) for on in (False, True)]
-            for _ in range(options.runs)
-        ]
+        runs = [(cores(False), cores(True)) for _ in range(options.runs)]
     off, on = (1000 * middle(each) / (FPS * len(urls)) for each in zip(*runs, strict=True))
     yield [
         "The 1080p cameras with `crops`",

@@ -90,6 +90,7 @@ def _watch(models, cameras, form, fps, counts, go):
     os.environ["OPENCV_FFMPEG_CAPTURE_OPTIONS"] = "rtsp_transport;tcp|analyzeduration;200000|fpsprobesize;0"
     os.environ["OPENCV_FFMPEG_IS_THREAD_SAFE"] = "1"  # else cameras are opened one after another
     os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"  # a stream is joined between key frames
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
     peer, turn = detector(models, LIVE_LINES / form.height), threading.Lock()
 
     def watch(index, url):

@@ -139,7 +139,7 @@ def test_a_silent_camera_is_reported_down_disturbs_no_other_and_does_not_hold_up
             result["at"] for result in client.results("stalls", timeout=0) if result["at"] <= down["at"]
         )
         assert np.datetime64(down["at"][:-1]) - np.datetime64(last[:-1]) < np.timedelta64(10, "s")
-        assert "/mute: silent for 5 s" in run.stderr
+        assert "/mute: silent for 8 s" in run.stderr
         assert kinds(client.events("steady", timeout=0)) == ["camera_up", "face_entered"]
         run.signal(signal.SIGTERM)
         assert run.wait(20) == 0
