@@ -9,7 +9,7 @@ from typing import NamedTuple
 import av
 
 from benchmarks.scaling.rig import measure_live, rig, table
-from facestream.transport.control.status import TARGET_UTILISATION
+from facestream.transport.control.capacity import TARGET_UTILISATION
 from tests.support.media import ffmpeg
 from tests.support.needs import SHARED
 
@@ -46,7 +46,7 @@ def encode(clip, stream, folder, seconds=8):
 
 def decoding_ms(path):
     with av.open(str(path)) as container:
-        container.streams.video[0].thread_count = 1
+        container.streams.video[0].codec_context.thread_count = 1
         started = time.process_time()
         frames = sum(1 for _ in container.decode(video=0))
         return 1000 * (time.process_time() - started) / frames

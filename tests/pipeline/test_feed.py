@@ -157,7 +157,7 @@ def test_an_inbox_that_fills_redis_is_emptied(started, pipeline):
 
         assert pipeline.settled("flood", 8).finished == 8
         until(lambda: not pipeline.call("XLEN", "facestream:in:flood"))
-        assert "memory" in feeder.stderr
+        assert "memory" in feeder.stderr or pipeline.link.clustered  # there, its frames go to another master
     finally:
         server.configure("maxmemory", 0)
 
