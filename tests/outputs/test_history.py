@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from facestream.config import load
 from facestream.runtime.sink import recorder
 from facestream.sinks.history import report
+from facestream.sinks.history.location import history_file
 from facestream.sinks.history.reader import HistoryError, Reader
 from facestream.times import utc
 from facestream.transport.streams import public
@@ -195,6 +196,53 @@ def test_each_settings_file_is_a_pipeline_of_its_own_and_moves_with_its_history(
     assert name("a", "history: {path: h.sqlite}") == name("b", "history: {path: h.sqlite}")
 
 
+def test_two_pipelines_with_default_settings_count_apart_and_a_moved_one_keeps_its_counts(
+    empty_link, tmp_path, monkeypatch
+):
+    def run(folder, count):
+        (path := tmp_path / folder / "pipeline.yaml").parent.mkdir(exist_ok=True)
+        path.write_text("cameras: {door: {}}")
+        lose_data(empty_link)
+        with SinkWorker(empty_link, history=(own := load(path).history)) as running:
+            emit(empty_link, *(event("face_entered", time.time(), track=n) for n in range(count)))
+            running.step()
+        return visits(history_file(own, "facestream"))
+
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+    assert [run("north", 1), run("south", 10), run("north", 1), run("south", 10)] == [1, 10, 2, 20]
+    (tmp_path / "link").symlink_to("south")
+    (tmp_path / "north").rename(tmp_path / "moved")
+    assert [run("link", 10), run("moved", 1), run("north", 100)] == [30, 3, 100]
+
+
+def test_a_run_of_sources_neither_removes_the_pipelines_cameras_nor_shortens_its_retention(
+    empty_link, tmp_path
+):
+    shop = {"path": tmp_path / "file", "pipeline": "shop", "keep_days": 1000}
+    with SinkWorker(empty_link, history=shop, cameras={"dead": {}}) as running:
+        emit(empty_link, *visit(time.time() - 500 * DAY, 2))
+        running.step()
+    for history in (shop, {"path": shop["path"]}):  # with --config, and without
+        lose_data(empty_link)
+        with SinkWorker(empty_link, history=history) as running:
+            running.step()
+    assert kinds(stored(shop["path"])) == ["face_entered", "face_left"]
+    with Reader(shop["path"]) as history:
+        assert history.all_places()[0][1::3] == ("dead", float("inf"))
+
+
+def test_a_camera_that_comes_up_twice_went_down_in_between(worker, empty_link):
+    running, now = worker(), time.time()
+    first = [event("camera_up", now - 9), event("face_entered", now - 8, track=1)]
+    emit(empty_link, *first, event("camera_up", now, epoch=2))
+    running.step()
+    assert [(each["type"], each["at"]) for each in running.taken()[2:]] == [
+        ("face_left", utc(now - 8)),
+        ("camera_down", utc(now - 8)),
+        ("camera_up", utc(now)),
+    ]
+
+
 def _later_version(path):
     write(path, [])
     with contextlib.closing(sqlite3.connect(path)) as database:
@@ -315,7 +363,9 @@ def test_a_recording_is_counted_once_however_it_is_replayed_and_an_undated_one_n
         emit(empty_link, *events)
         running.step()
         assert visits(tmp_path / "file") == expected
-    assert running.taken() == [each for events, _ in plays for each in events]
+    taken = running.taken()
+    assert taken.pop(len(plays[0][0]))["reason"] == "interrupted"
+    assert taken == [each for events, _ in plays for each in events]
     assert Counter(kinds(stored(tmp_path / "file")))["face_left"] == 4
     with Reader(tmp_path / "file") as history:
         assert list(history.places()) == ["door"]

@@ -73,6 +73,16 @@ def test_a_will_that_arrives_after_the_new_connections_online_does_not_stay(work
             until(lambda: running.step() or [text for _, text in messages] == ["online", "offline", "online"])
 
 
+def test_what_a_replay_under_a_live_cameras_name_leaves_is_mended(worker, broker, empty_link):
+    live = {"availability": "online", "availability/door": "online", "count/door": "1"}
+    with worker({"door": {}}) as running:
+        emit(empty_link, event("camera_up", time.time()), event("face_entered", time.time(), track=1))
+        comes_to_retain(broker, running, live)
+        broker.publish("facestream/count/door", "0", retain=True)
+        broker.publish("facestream/availability/door", "offline", retain=True)
+        comes_to_retain(broker, running, live)
+
+
 def test_discovery_makes_each_camera_a_device_and_removes_what_is_no_longer_configured(worker, broker):
     def entities():
         running.step()

@@ -69,11 +69,12 @@ def report(
 def _find(config: Path | None, prefix: str | None) -> Path:
     from facestream.config import Config
     from facestream.config.file import load_sections
+    from facestream.sinks.history.location import history_file
 
     if config is None and options.DEFAULT_CONFIG.is_file():
         config = options.DEFAULT_CONFIG
     settings = load_sections(config, "redis", "history") if config else Config()
-    if path := settings.history.file(options.key_prefix(prefix, settings.redis)):
+    if path := history_file(settings.history, options.key_prefix(prefix, settings.redis)):
         return path
     raise SettingError(f"{config}: the history is turned off; to read an old one, give --history FILE")
 

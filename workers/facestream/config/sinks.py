@@ -104,12 +104,6 @@ class History(Section):
         "path of this pipeline.yaml.",
     )
 
-    def file(self, prefix: str) -> Path | None:
-        """On this host; None if the history is off."""
-        from platformdirs import user_data_path
-
-        return (self.path or user_data_path("facestream") / f"{prefix}.sqlite") if self.enabled else None
-
 
 def check_sink_url(kind: str, text: str) -> Url:
     """No error repeats the URL."""

@@ -19,6 +19,9 @@ from facestream.sinks.home_assistant import Discovery
 from facestream.sinks.outlet import CameraNow, DeliveryError, Line, Outlet, tls_context
 
 TIMEOUT_SECONDS = 10
+#: What others leave on this sink's topics: the late will of a connection that broke half-open, or a replay
+#: of a recording under a live camera's name. Only these are mended, so two sinks never answer each other.
+_FAREWELLS = (b"", b"0", b"offline")
 
 
 class Mqtt(Outlet):
@@ -81,10 +84,7 @@ class Mqtt(Outlet):
             if message.topic not in wanted:
                 if message.retain and (has_listed or not self._discovery.owns(message.topic)):
                     stale.add(message.topic)
-            elif not message.payload or (
-                message.topic == self._availability and message.payload != b"online"
-            ):
-                # The will of a connection that broke half-open arrives after its successor's `online`.
+            elif message.payload in _FAREWELLS and message.payload != wanted[message.topic].encode():
                 right.pop(message.topic, None)
         changes = [(topic, payload) for topic in stale for payload in self._farewell(topic)]
         changes += [(topic, payload) for topic, payload in wanted.items() if right.get(topic) != payload]

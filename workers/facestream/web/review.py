@@ -5,6 +5,7 @@ import msgspec
 from facestream.config import Config
 from facestream.errors import SettingError
 from facestream.sinks.history import report
+from facestream.sinks.history.location import history_file
 from facestream.sinks.history.reader import HistoryError, Reader
 from facestream.transport.connection.link import TROUBLE, Link
 from facestream.transport.control import settings
@@ -43,7 +44,7 @@ class Review:
         except TROUBLE:
             if self._config is None:
                 raise
-        path = self._config.history.file(self._link.keys.prefix)
+        path = history_file(self._config.history, self._link.keys.prefix)
         if path is None:
             raise HistoryError("The history is turned off in pipeline.yaml.")
         return Reader(path)

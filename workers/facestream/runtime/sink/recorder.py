@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from facestream.sinks.history.database import HistoryError
+from facestream.sinks.history.location import history_file
 from facestream.sinks.history.writer import History
 from facestream.sinks.outlet import CameraNow
 from facestream.times import START
@@ -43,14 +44,15 @@ class Recorder:
         self._retry_at = self._note_at = self._prune_at = 0.0
 
     def step(self, block_seconds: float) -> int:
-        config, wanted = self._worker.config, self._worker.config.history.file(self._link.keys.prefix)
+        config = self._worker.config
         if config.history != self._config.history:
             self.close()
         is_edited, self._config = config is not self._config, config
         try:
-            if wanted and not (self.history and self.history.path) and time.monotonic() >= self._retry_at:
+            is_open = self.history and self.history.path
+            if config.history.enabled and not is_open and time.monotonic() >= self._retry_at:
                 try:
-                    self._open(wanted)
+                    self._open(history_file(config.history, self._link.keys.prefix, claim=True))
                 except HistoryError as error:
                     self._fail(error)
             if self.history is None:

@@ -7,7 +7,8 @@ CREATE TABLE sessions (
     pipeline TEXT NOT NULL,      -- tells apart pipelines that share this file
     position TEXT NOT NULL,      -- the id of the last entry taken from the events stream
     known_at REAL NOT NULL,      -- the stream held nothing more at this time
-    settled INTEGER NOT NULL     -- a later session has ended its visits and taken over its outbox
+    settled INTEGER NOT NULL,    -- a later session has ended its visits and taken over its outbox
+    keep_seconds REAL NOT NULL   -- its retention
 );
 
 CREATE TABLE events (

@@ -56,8 +56,10 @@ class Visits:
             self._retire(event.camera, event.at, forget=event.reason == "removed")
 
     def orphans(self, event: Event) -> list[Event]:
-        """Ends for the visits that this event shows to be over: a failover has lost their own ends."""
-        if event.type in ("camera_up", "camera_down"):
+        """Ends for what this event shows to be over: a failover or an upgrade has lost their own ends."""
+        if event.type == "camera_up":
+            return self._camera_ends(event.camera, 0)
+        if event.type == "camera_down":
             return self._ends(event.camera, None)
         # A track's id is CAMERA:EPOCH:NUMBER, and no track outlives its epoch.
         epoch = event.track_id.rpartition(":")[0]
@@ -65,15 +67,12 @@ class Visits:
 
     def all_ends(self, known_at: float) -> list[Event]:
         """An end for everything that is open, at the last time known."""
-        ends = []
-        for camera, up, present in self._run(
-            "SELECT camera, up, present FROM cameras WHERE session = ?", (self._session,)
-        ).fetchall():
-            last_at = max(self._watched_until(camera), known_at if present else 0)
-            ends += self._ends(camera, None, last_at)
-            if up:
-                ends.append(Event.parse(camera, up.encode(), last_at).interrupted(last_at))
-        return ends
+        cameras = self._run("SELECT camera, present FROM cameras WHERE session = ?", (self._session,))
+        return [
+            end
+            for camera, present in cameras.fetchall()
+            for end in self._camera_ends(camera, known_at if present else 0)
+        ]
 
     def list_places(self, cameras: Mapping[str, Collection[str]], now: float) -> None:
         """Follow the settings, which give each camera's zones."""
@@ -150,6 +149,16 @@ class Visits:
             "SET visits = visits + ?4, ended = ended + ?5, dwell_seconds = dwell_seconds + ?6",
             (event.camera, event.zone, int(began_at // QUARTER_SECONDS), visits, ended, dwell_seconds),
         )
+
+    def _camera_ends(self, camera: str, known_at: float) -> list[Event]:
+        """Its visits' ends, and then its own if it is up."""
+        at = max(self._watched_until(camera), known_at)
+        ups = self._run(
+            "SELECT up FROM cameras WHERE session = ? AND camera = ? AND up IS NOT NULL",
+            (self._session, camera),
+        )
+        downs = [Event.parse(camera, up.encode(), at).interrupted(at) for (up,) in ups]
+        return self._ends(camera, None, at) + downs
 
     def _ends(self, camera: str, spared: str | None, at: float | None = None) -> list[Event]:
         """Zones first. Tracks whose ids begin with `spared` stay open."""

@@ -33,6 +33,7 @@ class History:
         self._pipeline, self._keep_seconds = pipeline, keep_days * 86_400
         self._sinks: Mapping[str, Sink] = {}
         self._session, self._recorded_to = 0, START
+        self._has_listed = False
         self._lock = threading.Lock()
         self._database = open_to_write(path)
         self._run = self._database.execute
@@ -49,9 +50,9 @@ class History:
         """Record this data in Redis from here on, and settle what this pipeline's earlier sessions left."""
         with self._transaction(durable=True):
             self._run(
-                "INSERT INTO sessions VALUES (NULL, ?, ?, ?, ?, 0) "
-                "ON CONFLICT (token) DO UPDATE SET settled = 0",
-                (token, self._pipeline, START, now),
+                "INSERT INTO sessions VALUES (NULL, ?, ?, ?, ?, 0, ?) "
+                "ON CONFLICT (token) DO UPDATE SET settled = 0, keep_seconds = excluded.keep_seconds",
+                (token, self._pipeline, START, now, self._keep_seconds),
             )
             self._session, pipeline, self._recorded_to = self._run(
                 "SELECT id, pipeline, position FROM sessions WHERE token = ?", (token,)
@@ -94,7 +95,10 @@ class History:
             self._save_positions()
             for name in sinks:
                 self._outbox.remove_delivered(name, delivered_to[name])
-            self._visits.list_places(zones, now)
+            # A run of sources from the command line lists no cameras, and must not remove the file's.
+            self._has_listed |= bool(zones)
+            if self._has_listed:
+                self._visits.list_places(zones, now)
 
     def record(self, entries: Sequence[tuple[str, str, bytes]], known_at: float | None, now: float) -> None:
         """Take entries (id, camera, JSON) that follow `position`. At `known_at`, the stream had no more."""
@@ -133,7 +137,12 @@ class History:
             if self.path is None:
                 self._outbox.keep_newest(self._sinks, most_queued)
                 return False
-            cutoff = (now - self._keep_seconds,)
+            # A run with no pipeline.yaml shares the file of one that may keep its events for longer.
+            (longest,) = self._run(
+                "SELECT keep_seconds FROM sessions WHERE pipeline != '' AND ? = '' ORDER BY known_at DESC",
+                (self._pipeline,),
+            ).fetchone() or (0,)
+            cutoff = (now - max(self._keep_seconds, longest),)
             old = f"SELECT number FROM events WHERE at < ? LIMIT {_PRUNE_EVENTS}"
             if self._run(f"DELETE FROM events WHERE number IN ({old})", cutoff).rowcount == _PRUNE_EVENTS:
                 return True
