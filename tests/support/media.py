@@ -36,7 +36,7 @@ def jpeg(picture):
 def write_video(
     path, pictures, rate=25, codec="libx264", pix_fmt="yuv420p", key_every=10, **container_options
 ):
-    options = {"g": str(key_every)}
+    options = {"g": str(key_every), "threads": "1"}  # else the file would depend on the number of cores
     if codec in ("libx264", "libx265"):
         options |= {"preset": "ultrafast", "crf": "18"}
     if codec == "libx265":
