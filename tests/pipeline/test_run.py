@@ -210,13 +210,19 @@ def test_a_run_of_a_file_leaves_the_cameras_of_a_running_pipeline_alone(pipeline
     assert [event["type"] for event in pipeline.events("door")] == ["camera_up", "face_entered"]
 
 
-def test_each_picture_of_a_folder_gets_its_own_faces(facestream, tmp_path):
+def test_each_picture_of_a_folder_gets_its_own_faces_and_each_bad_file_is_named(facestream, tmp_path):
     pictures = [media.scene(), np.zeros((240, 320, 3), np.uint8)] * 3
     for number, picture in enumerate(pictures):
         (tmp_path / f"{number}.jpg").write_bytes(media.jpeg(picture))
+    for name in "2b.jpg", "night.mp4":
+        (tmp_path / name).write_text("junk")
 
-    lines = finished(facestream("run", tmp_path, "--jsonl", "-"))
+    run = facestream("run", tmp_path, "--jsonl", "-")
 
+    assert run.wait(90) == 3
+    assert "2b.jpg: not a picture" in run.stderr
+    assert "night.mp4: not a video" in run.stderr
+    lines = run.lines()
     assert [len(line["faces"]) for line in lines] == [1, 0] * 3
     assert lines[0].keys() == {"source", "frame", "faces"}
     assert lines[0]["faces"][0].keys() == {"box", "score"}

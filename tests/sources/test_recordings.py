@@ -1,6 +1,8 @@
 """Files as recorders, phones and editors save them."""
 
+import errno
 import json
+import os
 import random
 import sys
 import time
@@ -189,6 +191,37 @@ def test_each_frame_of_a_recording_carries_its_true_time(berlin, tmp_path):
         shots(tmp_path, start_pattern="%s")
 
 
+@pytest.mark.parametrize(
+    "settings", [{}, {"start": "2025-06-01T12:00Z"}, {"start_pattern": "%Y%m%d%H"}], ids=str
+)
+def test_a_recorders_thumbnails_change_nothing_about_its_videos(tmp_path, settings):
+    def facts():
+        return [(shot.source, shot.index, shot.time, shot.at) for shot in shots(tmp_path, **settings)]
+
+    for hour in 12, 13:
+        write_video(tmp_path / f"20250601{hour}.mp4", [SCENE] * 2)
+    alone = facts()
+    for hour in 12, 13:
+        (tmp_path / f"20250601{hour}.jpg").write_bytes(jpeg(SCENE))
+    *videos, (_, _, first_time, _), (_, _, second_time, _) = facts()
+    assert videos == alone
+    assert second_time - first_time == pytest.approx(3600 if "start_pattern" in settings else 0.1)
+
+
+def test_a_folder_that_cannot_be_listed_is_named(tmp_path, monkeypatch):
+    def scandir(path, original=os.scandir):  # permissions do not hold for root
+        if path.endswith("locked"):
+            raise PermissionError(errno.EACCES, "Permission denied", path)
+        return original(path)
+
+    (tmp_path / "locked").mkdir()
+    (tmp_path / "a.jpg").write_bytes(jpeg(SCENE))
+    monkeypatch.setattr(os, "scandir", scandir)
+    reports = []
+    assert len(shots(tmp_path, reports.append)) == 1
+    assert reports == [f"{tmp_path / 'locked'}: Permission denied"]
+
+
 def test_detect_prints_pages_segments_and_true_times_and_draws_masks_and_zones(facestream, tmp_path):
     (tmp_path / "night").mkdir()
     cv2.imwritemulti(str(tmp_path / "night/202506011159.tif"), PAGES[:2])
@@ -203,12 +236,12 @@ def test_detect_prints_pages_segments_and_true_times_and_draws_masks_and_zones(f
     process = facestream("detect", "night", *options, cwd=tmp_path, env={"TZ": "UTC"})
     assert process.wait(60) == 0, process.stderr
     assert [(line["frame"], line["at"][11:], len(line["faces"])) for line in process.lines()] == [
+        (0, "12:00:00.000Z", 1),
+        (1, "12:00:00.040Z", 1),
+        (2, "12:01:00.000Z", 1),
+        (3, "12:01:00.040Z", 1),
         (0, "11:59:00.000Z", 1),
         (1, "11:59:00.100Z", 1),
-        (2, "12:00:00.000Z", 1),
-        (3, "12:00:00.040Z", 1),
-        (4, "12:01:00.000Z", 1),
-        (5, "12:01:00.040Z", 1),
     ]
     drawn = shots(tmp_path / "out")
     assert len(drawn) == 6
@@ -224,7 +257,7 @@ def test_detect_prints_pages_segments_and_true_times_and_draws_masks_and_zones(f
 def test_damage_in_any_container_is_counted_and_later_frames_arrive(tmp_path, suffix, fault):
     moving = [scene(left=index / 100) for index in range(50)]
     plain = write_video(tmp_path / "plain.mp4", moving)
-    start_codes = ["-bsf:v", "h264_mp4toannexb"] * (suffix == ".vob")
+    start_codes = ["-bsf:v", "h264_mp4toannexb"] * (suffix in (".asf", ".vob"))
     ffmpeg("-i", plain, "-c", "copy", *start_codes, path := tmp_path / f"a{suffix}")
     with av.open(str(plain)) as container:
         packet = bytes(list(container.demux(video=0))[15])

@@ -98,8 +98,8 @@ def _best_stream(container: InputContainer, label: str) -> VideoStream:
 
 
 def _ends_early(container: InputContainer, end_seconds: float) -> bool:
-    if container.format.name == "mpegts":  # whole packets, which camcorders make four bytes longer
-        return all((container.size or 0) % packet_bytes for packet_bytes in (188, 192))
+    if container.format.name == "mpegts":  # whole packets, which camcorders and broadcasts make longer
+        return all((container.size or 0) % packet_bytes for packet_bytes in (188, 192, 204))
     # Other formats state no duration: FFmpeg estimates one from what is there.
     stated = container.format.name.startswith(("mov", "matroska", "flv"))
     return stated and end_seconds < (container.duration or 0) / av.time_base - _END_SLACK_SECONDS

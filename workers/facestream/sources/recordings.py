@@ -1,6 +1,7 @@
 """Files and folders, each as one camera's frames."""
 
 import itertools
+import math
 import os
 import re
 import threading
@@ -16,7 +17,7 @@ from facestream.sources.shot import OnDamage, Shot, path_label
 #: What counts as video in a folder. A file that is named by itself may have any suffix.
 _VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts", ".flv", ".asf"}
 _VIDEO_SUFFIXES |= {".wmv", ".mpg", ".mpeg", ".ps", ".3gp", ".dav", ".264", ".h264", ".265", ".h265", ".hevc"}
-_VIDEO_SUFFIXES |= {".mjpg", ".mjpeg"}
+_VIDEO_SUFFIXES |= {".mjpg", ".mjpeg", ".vob", ".m2v", ".mod", ".tod", ".mxf", ".ogv", ".3g2", ".f4v", ".dv"}
 
 
 def read(
@@ -30,17 +31,18 @@ def read(
     Raises SourceError, also after the last good frame of a file that is cut short. In a folder, a bad file
     costs only itself, and is told to `on_bad_file`, or else counts as damage.
     """
-    stop = stop or threading.Event()
+    stop, on_bad_file = stop or threading.Event(), on_bad_file or on_damage
     source = camera.source or ""
     is_folder = os.path.isdir(source)  # noqa: PTH112 (never raises)
-    indices, end_seconds, first_start = itertools.count(), 0.0, None
-    for path, start in _files(camera) if is_folder else [(source, _start(source, camera))]:
+    indices, end_seconds, first_start, last_start = itertools.count(), 0.0, 0.0, math.inf
+    for path, start in _files(camera, on_bad_file) if is_folder else [(source, _start(source, camera))]:
         if stop.is_set():
             return
         if start is not None:
+            if start < last_start:  # the first video, or the first picture
+                first_start = start - end_seconds
             # The pause between two recordings passes in video time too.
-            first_start = start - end_seconds if first_start is None else first_start
-            end_seconds = max(end_seconds, start - first_start)
+            end_seconds, last_start = max(end_seconds, start - first_start), start
         offset, last_seconds = end_seconds, 0.0
         try:
             for shot in _read_file(path, camera, stop, on_damage):
@@ -55,7 +57,7 @@ def read(
         except SourceError as error:
             if not is_folder:
                 raise
-            (on_bad_file or on_damage)(str(error))
+            on_bad_file(str(error))
     if is_folder and not next(indices) and not stop.is_set():
         raise SourceError(f"{path_label(source)}: no picture or video in this folder could be read")
 
@@ -71,16 +73,23 @@ def read_looped(camera: Camera, stop: threading.Event, on_damage: OnDamage) -> I
         start += last * count / (count - 1) if last else 1 / camera.fps
 
 
-def _files(camera: Camera) -> list[tuple[str, float | None]]:
-    """A folder's files and their starts, in order. Pictures go first: thumbnails would break up tracks."""
+def _files(camera: Camera, on_bad_file: OnDamage) -> list[tuple[str, float | None]]:
+    """A folder's files and their starts, in order.
+
+    Pictures go last, so that a recorder's thumbnails change neither the videos' times nor their tracks.
+    """
+
+    def on_error(error: OSError) -> None:
+        on_bad_file(f"{path_label(error.filename)}: {error.strerror}")
+
     paths = []
-    for parent, folders, names in os.walk(camera.source or ""):
+    for parent, folders, names in os.walk(camera.source or "", onerror=on_error):
         folders[:] = [name for name in folders if not name.startswith(".")]
         wanted = (name for name in names if is_picture(name) or Path(name).suffix.lower() in _VIDEO_SUFFIXES)
         paths += [Path(parent, name) for name in wanted if not name.startswith(".")]
     paths.sort(key=lambda path: [_natural(part) for part in path.parts])
     files = [(str(path), _start(str(path), camera)) for path in paths]
-    return sorted(files, key=lambda file: (not is_picture(file[0]), file[1] or 0))
+    return sorted(files, key=lambda file: (is_picture(file[0]), file[1] or 0))
 
 
 def _start(path: str, camera: Camera) -> float | None:

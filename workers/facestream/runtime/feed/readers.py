@@ -127,6 +127,7 @@ class FileReader(Reader):
         self._sent = feed.record.next - feed.record.first if feed.record.open else 0
         self._shots: Iterator[Shot] | None = None
         self._has_ended = False
+        self._bad_files = 0
 
     def job(self, on_done: Callable[[CameraFeed], None]) -> Job | None:
         if self.is_busy or self._has_ended or len(self.feed.buffer) >= _FILE_FRAMES or self.feed.is_full:
@@ -138,7 +139,7 @@ class FileReader(Reader):
         deadline, error = time.monotonic() + SLICE_SECONDS, ""
         try:
             if self._shots is None:
-                shots = read(self.feed.plan.camera, self.closed, self._on_damage)
+                shots = read(self.feed.plan.camera, self.closed, self._on_damage, self._on_bad_file)
                 self._shots = itertools.islice(shots, self._sent, None)
             for shot in self._shots:
                 items.append(capture := self._capture(shot, self._worker.clock.now()))
@@ -150,7 +151,14 @@ class FileReader(Reader):
         except Exception as failure:
             error = f"{self.feed.name}: reading failed with {describe(failure)}"
         self._shots, self._has_ended = None, True
+        if self._bad_files and not error:
+            error = f"{self.feed.name}: {self._bad_files} of its files could not be read whole"
         return [*items, Break("ended", error)]
+
+    def _on_bad_file(self, message: str) -> None:
+        self._bad_files += 1
+        self._worker.metrics.damaged(self.feed.name)
+        log.warning("%s", message, extra={"camera": self.feed.name})
 
 
 class InboxReader(Reader):
