@@ -1,19 +1,23 @@
 """What `check --probe` tells an installer."""
 
+import itertools
+from threading import Event
+
 import cv2
 import numpy as np
 import pytest
 
-from facestream.config import Camera
+from facestream.config import Camera, Config
 from facestream.detector.cascade import Cascade
 from facestream.detector.settings import Method
 from facestream.offline.advice import findings
-from facestream.offline.probe import Report, probe
-from tests.support.media import scene, write_video
+from facestream.offline.probe import Report, probe, probe_all
+from tests.support.cameras import http_server, send_mjpeg
+from tests.support.media import jpeg, scene, write_video
 
 
 def advice(path, **settings):
-    return " ".join(findings(probe(Camera(source=str(path), **settings), Cascade(Method()), 0.6)))
+    return " ".join(findings(probe(Camera(source=str(path), **settings), Cascade(Method()), 0.6, Event())))
 
 
 @pytest.mark.parametrize("degrees", [90, 180, 270])
@@ -46,6 +50,32 @@ def test_a_stream_that_is_larger_or_faster_than_it_need_be_is_pointed_out():
     assert "would save about 92%" in wasteful
     assert words((1920, 1080), 10, 46, 10).endswith("set one every 2 s in the camera.")
     assert "too small to find well" in words((640, 360), 10, 22, 2)
+
+
+def test_a_stream_that_breaks_off_is_not_passed_as_sound():
+    with http_server(lambda request: send_mjpeg(request, [jpeg(scene())] * 2, fps=1000)) as address:
+        report = probe(Camera(source=f"http://{address}/"), Cascade(Method()), 3600, Event())
+    assert findings(report)[-1].startswith("The stream ended after")
+
+
+def test_an_interrupted_probe_does_not_wait_for_its_time_to_be_up():
+    watched, left = Event(), Event()
+
+    def respond(request):
+        watched.set()
+        try:
+            send_mjpeg(request, itertools.repeat(jpeg(scene()), 2000))
+        except OSError:
+            left.set()
+
+    with http_server(respond) as address:
+        reports = probe_all(
+            Config(cameras={"sent": Camera(), "door": Camera(source=f"http://{address}/")}), 3600
+        )
+        next(reports)
+        assert watched.wait(60)
+        reports.close()
+        assert left.wait(30)
 
 
 def test_save_writes_one_picture_a_camera_whatever_its_name(facestream, tmp_path):

@@ -30,7 +30,11 @@ def findings(report: Report) -> list[str]:
     lines = [_seen(report, sides), *_on_faces(report, sides)]
     if report.damaged:
         lines.append(f"Damaged frames: {report.damaged}.")
-    if report.camera.live and report.rate:
+    if report.camera.live and report.has_ended:
+        lines.append(
+            f"The stream ended after {report.seconds:.1f} s. In `run`, the camera would keep going down."
+        )
+    elif report.camera.live and report.rate:
         lines += _on_cost(report, sides)
     return lines
 

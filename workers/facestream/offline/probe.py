@@ -52,6 +52,7 @@ class Report:
     key_frame_decoding: float = 0
     analysis: float = 0
     damaged: int = 0
+    has_ended: bool = False  # before the time was up
     #: The side of each track's face, on each frame.
     face_sides_px: dict[int, list[float]] = field(default_factory=dict)
     #: The largest face that is missed for being under `min_face`.
@@ -73,12 +74,13 @@ class Report:
 def probe_all(config: Config, seconds: float) -> Iterator[tuple[str, Report | SourceError | str]]:
     """For each camera in order: its report, why it failed, or why it was not tried."""
     cv2.setNumThreads(1)  # so that a thread's CPU time is all of its work
+    stop = threading.Event()
 
     def attempt(camera: Camera) -> Report | SourceError | str:
         if camera.source is None:
             return "takes its pictures from Redis"
         try:
-            return probe(camera, Cascade(config.detector), seconds)
+            return probe(camera, Cascade(config.detector), seconds, stop)
         except Exception as error:
             fault = error if isinstance(error, SourceError) else SourceError(f"failed with {describe(error)}")
             return (
@@ -86,11 +88,14 @@ def probe_all(config: Config, seconds: float) -> Iterator[tuple[str, Report | So
             )
 
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        yield from zip(config.cameras, pool.map(attempt, config.cameras.values()), strict=True)
+        try:
+            yield from zip(config.cameras, pool.map(attempt, config.cameras.values()), strict=True)
+        finally:
+            stop.set()  # after Ctrl-C too, the pool waits for its threads
 
 
-def probe(camera: Camera, cascade: Cascade, seconds: float) -> Report:
-    report, meter = Report(camera), _Meter(camera)
+def probe(camera: Camera, cascade: Cascade, seconds: float, stop: threading.Event) -> Report:
+    report, meter = Report(camera), _Meter(camera, stop)
     looks: list[Image] = []
     best: tuple[Shot, list[Face]] | None = None
     started, deadline = None, 0.0
@@ -118,7 +123,9 @@ def probe(camera: Camera, cascade: Cascade, seconds: float) -> Report:
                 shot.time >= seconds and not meter.awaits_key_frame
             ):
                 break
-    if best is None:
+        else:
+            report.has_ended = True
+    if best is None or stop.is_set():
         raise SourceError("it ended before any frame could be decoded")
     meter.fill(report)
     report.picture = annotate(best[0].colour(), best[1], camera)
@@ -129,8 +136,8 @@ def probe(camera: Camera, cascade: Cascade, seconds: float) -> Report:
 class _Meter:
     """Reads a source as the pipeline does, without standby, and counts its frames and their cost."""
 
-    def __init__(self, camera: Camera) -> None:
-        self._camera = camera.model_copy(update={"standby": False})
+    def __init__(self, camera: Camera, stop: threading.Event) -> None:
+        self._camera, self._stop = camera.model_copy(update={"standby": False}), stop
         self.frames, self.cpu_seconds, self.damaged = 0, 0.0, 0
         #: The stamp of each, and the CPU seconds that it took.
         self.key_frames: list[tuple[float | None, float]] = []
@@ -162,12 +169,9 @@ class _Meter:
 
     def _decoded(self) -> Generator[Shot, None, None]:
         camera, decoder = self._camera, None
-        items = (
-            connect(camera, threading.Event(), self._damage)
-            if camera.live
-            else read(camera, None, self._damage)
-        )
-        for item in items:
+        for item in (connect if camera.live else read)(camera, self._stop, self._damage):
+            if self._stop.is_set():
+                return
             if isinstance(item, Video):
                 from facestream.sources.sampling import LiveDecoder
 
