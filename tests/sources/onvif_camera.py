@@ -37,6 +37,8 @@ class OnvifCamera:
         self.refusals = 0
         #: It asks for HTTP's Digest login in place of a token.
         self.wants_digest = False
+        #: Services that it lists, but does not serve.
+        self.broken = set()
 
     @property
     def now(self):
@@ -52,7 +54,7 @@ class OnvifCamera:
         if not (self.wants_digest or name == "GetSystemDateAndTime" or self._is_authorized(envelope)):
             self.refusals += 1
             status, body = 400, self._fault("NotAuthorized")
-        elif request.path != path or (name == "GetServices" and not self.version):
+        elif request.path != path or namespace in self.broken or (name == "GetServices" and not self.version):
             status, body = 500, self._fault("ActionNotSupported")
         else:
             content = getattr(self, name)(call, namespace)

@@ -6,7 +6,7 @@ import pytest
 import redis
 
 from facestream.sources.onvif import Profile, choose
-from tests.sources.onvif_camera import onvif_camera
+from tests.sources.onvif_camera import MEDIA, MEDIA_2, onvif_camera
 from tests.sources.watching import failure, first
 from tests.support.cameras import Mediamtx, http_server, publishing, reply
 from tests.support.media import scene, write_video
@@ -45,6 +45,14 @@ def test_a_camera_may_ask_for_a_digest_login(streams):
         camera.wants_digest = True
         assert first(1, f"onvif://me:{PASSWORD}@{camera.address}")[0].size == (320, 240)
         assert "password was refused" in failure(f"onvif://me:wrong@{camera.address}")
+
+
+def test_the_older_media_service_is_asked_if_the_newer_fails(streams):
+    with onvif_camera(streams.port, PASSWORD) as camera:
+        url, camera.broken = f"onvif://me:{PASSWORD}@{camera.address}", {MEDIA_2}
+        assert first(1, url)[0].size == (320, 240)
+        camera.broken.add(MEDIA)
+        assert failure(url).endswith("reported a fault")
 
 
 def test_with_no_stream_of_360_lines_the_highest_is_taken():

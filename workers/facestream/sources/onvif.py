@@ -86,13 +86,23 @@ class _Device:
         self._ahead: timedelta | None = None
 
     def stream_url(self) -> str:
+        from zeep.exceptions import Error
+
         self._ahead = self._clock_ahead()
         services = self._services()
-        # Only the newer service describes H.265 streams.
-        is_newer = _MEDIA_2 in services
-        if not is_newer and _MEDIA not in services:
+        # Only the newer service describes H.265 streams, but a camera may list it without serving it.
+        if _MEDIA_2 in services:
+            try:
+                return self._ask(services[_MEDIA_2], is_newer=True)
+            except Error as error:
+                if _refusal(error, self._label) or _MEDIA not in services:
+                    raise
+        if _MEDIA not in services:
             raise SourceError(f"{self._label}: this ONVIF device has no video")
-        media = ("media2", "ver20", services[_MEDIA_2]) if is_newer else ("media", "ver10", services[_MEDIA])
+        return self._ask(services[_MEDIA], is_newer=False)
+
+    def _ask(self, address: str, is_newer: bool) -> str:
+        media = ("media2", "ver20", address) if is_newer else ("media", "ver10", address)
         if is_newer:
             found = self._service(*media).GetProfiles(Type=["VideoSource", "VideoEncoder"])
             parts = [
