@@ -5,6 +5,7 @@ import itertools
 import random
 import threading
 import time
+from contextlib import closing
 from http.client import parse_headers
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
@@ -19,8 +20,9 @@ from facestream.config import Camera
 from facestream.errors import SourceError
 from facestream.sources import connecting
 from facestream.sources.mjpeg import JpegSplitter
+from facestream.sources.shot import LoginError
 from tests.sources.logins import is_logged_in
-from tests.sources.watching import camera, failure, first, following
+from tests.sources.watching import camera, failure, first, following, frames
 from tests.support.cameras import Mediamtx, http_server, publishing, reply, send_mjpeg
 from tests.support.media import difference, ffmpeg, jpeg, scene, write_video
 
@@ -45,6 +47,17 @@ def test_an_address_that_gives_one_picture_is_polled_at_fps(content):
     assert [shot.index for shot in shots] == list(range(5))
     assert asked[4] - asked[0] >= 3 / 20
     assert difference(shots[-1].colour(), PICTURE) < 4
+
+
+def test_failed_requests_cost_only_their_frames_until_the_camera_has_been_silent_too_long():
+    answers = iter([(JPEG, 200), (b"", 503), (b"", 200), (JPEG, 200), (b"busy", 200), (JPEG, 200)])
+    with (
+        http_server(lambda request: reply(request, *next(answers, (b"", 503)))) as address,
+        closing(frames(f"http://{address}/snapshot", fps=20, timeout_seconds=2)) as shots,
+    ):
+        assert [shot.index for shot in itertools.islice(shots, 3)] == [0, 1, 2]
+        with pytest.raises(SourceError, match="the camera is busy"):
+            next(shots)
 
 
 PARTS = {
@@ -133,6 +146,26 @@ def test_a_password_in_the_query_connects_to_a_camera_that_decodes_nothing(passw
         assert (
             first(1, f"http://{address}/a?user=me&pwd=${{DOOR_PASSWORD}}")[0].source == f"http://{address}/a"
         )
+
+
+@pytest.mark.parametrize("password", ["a#b", "${DOOR_PASSWORD}"])
+def test_a_hash_does_not_end_a_password_in_the_query(password, monkeypatch):
+    monkeypatch.setenv("DOOR_PASSWORD", "a#b")
+    with http_server(
+        lambda request: reply(request, JPEG, 200 if request.path == "/?pwd=a%23b&chn=1" else 401)
+    ) as address:
+        assert first(1, f"http://{address}/?pwd={password}&chn=1")
+
+
+def test_a_message_in_answer_to_a_password_in_the_query_counts_as_a_refused_login(monkeypatch):
+    def respond(request):
+        reply(request, JPEG if request.path == "/?password=a+b" else b'[{"detail": "login failed"}]')
+
+    monkeypatch.setenv("DOOR_PASSWORD", "a+b")
+    with http_server(respond) as address:
+        assert first(1, f"http://{address}/?password=${{DOOR_PASSWORD}}")
+        with pytest.raises(LoginError):
+            next(connecting.connect(camera(f"http://{address}/?password=wrong"), threading.Event(), print))
 
 
 @pytest.fixture(scope="module")

@@ -19,6 +19,7 @@ _HARMLESS = re.compile(
 )
 #: What stays unescaped in a query's value: first what means the same either way, and then all that can.
 _PLAIN_IN_QUERY = "!$'()*,/:;=?@", "!$'()*,/:;=?@%&+"
+_VALUE = re.compile(r"(?<=[?&])([^&=#]*)=[^&]*")
 
 
 def conceal(text: str, place: str, environment: MutableMapping[str, str]) -> str:
@@ -85,6 +86,8 @@ def expand_url(text: str) -> list[str]:
         path, mark, query = url.rest.partition("?")
         rests = [expand(path) + mark + _expand_query(query, plain) for plain in _PLAIN_IN_QUERY]
         url = url._replace(host=expand(url.host))
+    if url.scheme.startswith("http"):
+        rests = [_VALUE.sub(_escape_hashes, rest) for rest in rests]
     logins = (":".join(quote(read(part), safe="") for part in parts) for read in readings)
     forms = (url._replace(login=login or None, rest=rest) for login in logins for rest in rests)
     return list(dict.fromkeys(map(str, forms)))
@@ -92,6 +95,11 @@ def expand_url(text: str) -> list[str]:
 
 def _expand_query(query: str, plain: str) -> str:
     return VARIABLE.sub(lambda name: quote(_value(name), safe=plain), query)
+
+
+def _escape_hashes(pair: re.Match[str]) -> str:
+    """HTTP sends nothing from a # on, which would cut a password short."""
+    return pair[0] if _HARMLESS.fullmatch(pair[1]) else pair[0].replace("#", "%23")
 
 
 def _value(reference: re.Match[str]) -> str:

@@ -11,17 +11,20 @@ import av
 from av.video.codeccontext import VideoCodecContext
 
 from facestream.config import Camera
+from facestream.config.urls import PATH_PASSWORD
 from facestream.errors import SourceError
 from facestream.sources.causes import silence
 from facestream.sources.demuxing import copied, demux
 from facestream.sources.mjpeg import JPEG_START, MAX_PICTURE_BYTES, JpegSplitter
 from facestream.sources.network import open_container
 from facestream.sources.packets import Packet, Video
+from facestream.sources.shot import LoginError
 
 #: An answer is read this far, or to its first byte that is no text, to tell what it is.
 _HEAD_BYTES = 1024
 _TEXT = re.compile(rb"[\t\n\r\x20-\xf4]*")
 _PNG = b"\x89PNG"
+_BOUNDARY, _PLAYLIST = re.compile(rb"\s*--"), re.compile(rb"(?s).{0,9}#EXTM3U")
 
 
 def open_url(url: str, camera: Camera, label: str, stop: threading.Event) -> Iterator[Video | Packet]:
@@ -34,19 +37,15 @@ def open_url(url: str, camera: Camera, label: str, stop: threading.Event) -> Ite
         head, rest = _download(url, camera, label)
         text, binary = _split(head)
         # Before the first JPEG there may be a boundary and headers, of any form.
-        if binary.startswith(JPEG_START) or head.startswith(_PNG) or text.lstrip().startswith(b"--"):
+        if binary.startswith(JPEG_START) or head.startswith(_PNG) or _BOUNDARY.match(text):
             yield from _pictures(url, camera, label, stop, head, rest)
             return
         rest.close()
-        if b"#EXTM3U" in text[:16]:
+        if _PLAYLIST.match(text):
             from facestream.sources.hls import open_playlist
 
             yield from open_playlist(url, camera, label)
             return
-        if not binary:
-            raise SourceError(
-                f"{label}: it sends a web page or a message, not video: check the path and login"
-            )
     with open_container(url, camera, label, camera.silence_seconds) as container:
         yield from demux(container, label, camera.silence_seconds)
 
@@ -64,8 +63,9 @@ def _pictures(
     context = av.CodecContext.create("png" if is_png else "mjpeg", "r")
     assert isinstance(context, VideoCodecContext)
     yield Video(label, context)
-    due = time.monotonic()
-    while True:
+
+    def packets(head: bytes, rest: Generator[bytes, None, None]) -> Generator[Packet, None, int]:
+        """One answer's pictures. Returns their number."""
         count = 0
         with closing(rest):
             chunks = itertools.chain([head], rest)
@@ -74,12 +74,22 @@ def _pictures(
                 yield Packet(copied(picture), now, now)
         if not count:
             raise SourceError(f"{label}: its answer holds no picture")
-        if count > 1:
-            return
+        return count
+
+    due = time.monotonic()
+    count = yield from packets(head, rest)
+    answered = time.monotonic()
+    while count == 1:
         due = max(due + 1 / camera.fps, time.monotonic())
         if stop.wait(max(0, due - time.monotonic())):
             return
-        head, rest = _download(url, camera, label)
+        try:
+            count = yield from packets(*_download(url, camera, label))
+            answered = time.monotonic()
+        except SourceError as error:
+            # A busy camera fails a request now and then. That costs one frame, and must not end its tracks.
+            if isinstance(error, LoginError) or time.monotonic() - answered >= camera.silence_seconds:
+                raise
 
 
 def _jpegs(chunks: Iterable[bytes], label: str, silence_seconds: float) -> Iterator[bytes]:
@@ -125,6 +135,11 @@ def _download(url: str, camera: Camera, label: str) -> tuple[bytes, Generator[by
             break
     if not head:
         raise SourceError(f"{label}: its answer is empty")
+    if not (_split(head)[1] or _BOUNDARY.match(head) or _PLAYLIST.match(head)):
+        rest.close()
+        # A camera that takes its password in the query refuses it with such a message, and counts the tries.
+        kind = LoginError if PATH_PASSWORD.search(url) else SourceError
+        raise kind(f"{label}: it sends a web page or a message, not video: check the path and login")
     return head, rest
 
 
