@@ -73,8 +73,9 @@ def shows_the_picture(url, **settings):
     return difference(shot.colour(), PICTURE) < 4 and "hunter2" not in shot.source
 
 
-def test_rtmp_is_read(sites):
-    assert shows_the_picture(sites["self-signed"].urls["rtmp"])
+def test_rtmp_is_read_and_a_refusal_names_its_likely_causes(sites):
+    assert shows_the_picture(url := sites["self-signed"].urls["rtmp"])
+    assert failure(url.replace("/door", "/nothing")).endswith("check the path and login")
 
 
 @pytest.mark.parametrize("kind", SECURE)

@@ -1,5 +1,6 @@
 """Why a source failed, and the remedy. FFmpeg's own texts are never passed on: they hold URLs."""
 
+import errno
 import logging
 import re
 from collections.abc import Sequence
@@ -71,6 +72,8 @@ def failure(label: str, error: av.FFmpegError, log: Sequence[tuple[int, str, str
     if label.startswith("rtsp") and isinstance(error, av.InvalidDataError | av.EOFError) and not text:
         return SourceError(f"{label}: this port does not speak RTSP, or its stream has no video")
     cause = next((cause for phrase, cause in _LOGGED.items() if phrase in text), None)
+    if not cause and "://" in label and error.errno == errno.EIO:  # which is all that an RTMP server says
+        cause = "the server hung up before any video: check the path and login"
     return SourceError(f"{label}: {cause or explain(error)}")
 
 
