@@ -81,6 +81,8 @@ class Feeder:
         posted = self._inboxes.wait(min(max(0, wake_at - time.monotonic()), BEAT_SECONDS))
         self._queue |= dict.fromkeys(posted)
         started, now = time.monotonic(), self._worker.clock.now()
+        if self._decoders.has_backlog and started < wake_at:
+            return  # they have work, and what they have done so far can go with the rest
         decoding_seconds = self._decoders.collect()
         frames = self._commit(now) if decoding_seconds else 0
         # Somebody waits for the answer to a lossless picture, or to one with an id.
@@ -114,8 +116,10 @@ class Feeder:
         """For as many pictures as there is room for, of the cameras whose turn is next."""
         room, readers = self._window.room(now), self.cameras.posted
         waiting = [readers[feed] for feed in self._queue if feed in readers and not readers[feed].is_busy]
+        # While cameras queue for the decoders, a turn is one picture, and so their shares are equal.
+        most = 1 if self._decoders.has_backlog else max(1, room // max(1, len(waiting)))
         for reader in waiting:
-            if job := room > 0 and reader.job(most := max(1, room // len(waiting)), now, self._on_pictures):
+            if job := room > 0 and reader.job(most, now, self._on_pictures):
                 room -= most
                 yield job
             else:  # it has no room, or a picture that needs no decoding
