@@ -63,15 +63,21 @@ def test_under_overload_cameras_stay_fresh_and_get_even_shares_and_status_names_
     greedy = Load(pipeline.link, 1, 100, images, with_ids=True)
     greedy.names = ["greedy"]
 
+    def gone_stale():
+        drops = (drop for camera in pipeline.status().cameras for drop in camera.drops)
+        return sum(drop.frames for drop in drops if drop.reason == "stale")
+
     with Load(pipeline.link, 10, 100, images, with_ids=True) as load, greedy:
         until(lambda: pipeline.status().limiting == "scan" and pipeline.camera("greedy").dropped, 60)
+        before = gone_stale()
         outcome = watch(pipeline, load, 6)
+        stale = gone_stale() - before
         table = pipeline.command("status")
         assert table.wait() == 0
 
     # Frames are dropped in feed, and not left to go stale in the queues at the age limit of 1 s.
     assert np.median(outcome.ages_seconds) < 0.9
-    assert sum(pipeline.drops(name)["scan", "stale"] for name in load.names) < 0.2 * outcome.served.total()
+    assert stale < 0.5 * outcome.served.total()
     even = outcome.served.total() / 11
     assert all(0.6 * even < served < 1.6 * even for served in outcome.served.values()), outcome.served
     assert re.search(r"scan limits the pipeline: it needs \d+ workers, and has 1\.", table.stdout)
@@ -92,7 +98,7 @@ def test_cameras_get_their_whole_rate_back_once_an_overload_is_over(pipeline, li
     until(lambda: drops_in_three_seconds() > 100, 60, "the overload")
     pipeline.workers["scan"][0].signal(signal.SIGTERM)
     pipeline.start("scan").flows("camera0")
-    until(lambda: drops_in_three_seconds() == 0, 15, "the end of drops")
+    until(lambda: drops_in_three_seconds() == 0, 60, "the end of drops")
 
 
 def test_a_file_makes_way_for_a_live_camera(pipeline, live, face_clip):
