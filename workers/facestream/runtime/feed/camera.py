@@ -157,12 +157,11 @@ class CameraFeed:
             self.buffer.popleft()
             self._break(item, now)
 
-    def drop_late(self, arrived_before: float) -> None:
+    def drop_late(self, arrived_before: float, *, keep_decoded: bool = False) -> None:
         """Drop waiting live frames that are too late, or too many, as long as a newer one can go instead."""
         while len(self.buffer) > 1 and isinstance(oldest := self.buffer[0], Capture) and not oldest.lossless:
-            newer = self.buffer[1]
-            if oldest.is_decoded and isinstance(newer, Capture) and not newer.is_decoded:
-                return  # else a picture that is slow to decode would never be sent
+            if keep_decoded and oldest.is_decoded:
+                return
             if oldest.waiting_since >= arrived_before and not self.is_full:
                 return
             self._pop()

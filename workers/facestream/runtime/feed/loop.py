@@ -129,7 +129,8 @@ class Feeder:
         self._queue[feed] = None
 
     def _on_pictures(self, feed: CameraFeed) -> None:
-        feed.drop_late(self._window.too_late(self._worker.clock.now(), queued=True))
+        """Those that were passed over go. One that has just been decoded gets its chance, however slow."""
+        feed.drop_late(self._window.too_late(self._worker.clock.now(), queued=True), keep_decoded=True)
         self._enqueue(feed)
 
     def _commit(self, now: float) -> int:
