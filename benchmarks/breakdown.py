@@ -18,7 +18,7 @@ from facestream.evaluation.measure import CURVE_THRESHOLD
 from facestream.evaluation.scoring import Curve, fits
 
 
-def survey(labelled, detector, as_grey=False):
+def survey(labelled, detector):
     """The curve, each face's brightness, and for each gate the faces that have a window past it."""
     cascade = detector.cascade
     outcomes, brightness, passed = [], [], {name: [] for name in cascade.model.manifest.gates}
@@ -26,7 +26,7 @@ def survey(labelled, detector, as_grey=False):
         image = cv2.imread(str(path))
         grey = to_grey(image)
         cascade.trace = []
-        faces = detector.detect(grey if as_grey else image)
+        faces = detector.detect(image)
         outcomes.append((from_boxes(faces.boxes, faces.scores), labels.faces, labels.ignored))
         for spot in labels.faces.tolist():
             x, y, width, height = map(round, to_box(*spot[:3], *grey.shape[::-1]))
@@ -68,7 +68,6 @@ def main():
         "\nFaces with a window past each gate:",
         *(f"{name} {np.mean(each):.1%}" for name, each in passed.items()),
     )
-    print_groups("Grey copies of test/wider", survey(labelled, detector, as_grey=True)[0], {})
 
     # Only the training pictures are graded for pose, so this part uses those that training holds out.
     folder = arguments.data / "train/wider"

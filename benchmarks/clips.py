@@ -1,6 +1,6 @@
 """Analysis of video in one process: CPU time a frame beside recall, false boxes and the delay of new faces.
 
-python -m benchmarks.clips ../shared/data --peers FOLDER [--copies]
+python -m benchmarks.clips ../shared/data --peers FOLDER [--only footage|clips|copies]
 """
 
 import argparse
@@ -33,8 +33,8 @@ TURN = 30
 
 
 def score(clips, methods, alter=iter):
-    """Each method's score, its CPU milliseconds a frame, and its false `face_entered` events an hour."""
-    curves, seconds, false_tracks = defaultdict(list), Counter(), Counter()
+    """Each method's score and CPU milliseconds a frame. It prints what we made of the empty clips."""
+    curves, seconds, in_empty = defaultdict(list), Counter(), Counter()
     frames = empty_seconds = 0
     for clip in clips:
         watchers = {name: make() for name, make in methods.items()}
@@ -54,15 +54,21 @@ def score(clips, methods, alter=iter):
             curves[name].append(score_clip(enumerate(map(to_spots, found[name])), labels))
         if clip.stem.startswith("empty_"):
             empty_seconds += last.time
-            false_tracks.update({name: getattr(watcher, "entered", 0) for name, watcher in watchers.items()})
-    return {
-        name: (
-            ClipScore.of(curves[name]),
-            1000 * seconds[name] / frames,
-            3600 * false_tracks[name] / empty_seconds,
-        )
-        for name in methods
-    }, empty_seconds
+            in_empty.update(tracks=watchers[OURS].tracks, events=watchers[OURS].entered)
+    print(f"\nIn {empty_seconds:.0f} s of empty clips we made:", *(f"{n} {k}" for k, n in in_empty.items()))
+    return {name: (ClipScore.of(curves[name]), 1000 * seconds[name] / frames) for name in methods}
+
+
+def print_scores(title, scores, late=None):
+    columns = [title, "Recall", "False per 1,000 frames", "The same, in empty clips", "ms a frame"]
+    columns += ["Delay of a new face, p95"] * bool(late)
+    print("|", " | ".join(columns), "|\n" + "|---" * len(columns) + "|")
+    for name, (total, milliseconds) in scores.items():
+        cells = [name, f"{total.recall:.1%}", f"{total.false_per_1000_frames:.1f}"]
+        cells += [f"{total.empty_false_per_1000_frames:.1f}", f"{milliseconds:.3f}"]
+        if late:
+            cells.append(f"{np.percentile(late[name], 95, method='nearest'):.2f} s of {len(late[name])}")
+        print("|", " | ".join(cells), "|", flush=True)
 
 
 def delays(data, methods, count):
@@ -90,50 +96,34 @@ def main():
     parser.add_argument("--peers", type=Path, required=True, help="the folder of yunet_n_dynamic.onnx")
     parser.add_argument("--model", type=Path)
     parser.add_argument("--entrances", type=int, default=130)
-    parser.add_argument("--copies", action="store_true", help="also score 1080p and infrared-like copies")
+    parser.add_argument("--only", choices=("footage", "clips", "copies"))
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
     clips, cascade = find_clips(arguments.data / "clips"), Cascade(Method(model=arguments.model))
-    yunet = YuNet(arguments.peers / "yunet_n_dynamic.onnx", 0.5)
-    methods = {
-        OURS: partial(Ours, cascade),
-        FULL: partial(Ours, cascade, differencing=False, search_interval_seconds=0),
-        PEER_A: partial(PeerA, yunet),
-    }
-    for interval in 0.1, 0.2, 0.3, 0.4:
-        methods[f"B: the same behind our differencing, searching every {interval} s"] = partial(
-            PeerB, yunet, interval
-        )
     cascade.model.load_all()  # like YuNet, before the clock starts
-    scores, empty_seconds = score(clips, methods)
-    late = delays(arguments.data, methods, arguments.entrances)
-    print(
-        "| Method | Recall | False per 1,000 frames | Delay of a new face, p95 | ms a frame |\n"
-        + "|---" * 5
-        + "|"
-    )
-    for name, (clip_score, milliseconds, _) in scores.items():
-        delay = np.percentile(late[name], 95, method="nearest")
-        print(
-            f"| {name} | {clip_score.recall:.1%} | {clip_score.false_per_1000_frames:.1f} "
-            f"| {delay:.2f} s of {len(late[name])} | {milliseconds:.3f} |"
+    yunet, ours = partial(YuNet, arguments.peers / "yunet_n_dynamic.onnx"), partial(Ours, cascade)
+    if arguments.only in (None, "footage"):
+        methods = {OURS: ours} | {
+            f"YuNet-n at scale {scale}, threshold {threshold}": partial(PeerA, yunet(scale, threshold))
+            for scale, threshold in ((0.5, 0.6), (0.5, 0.67), (0.5, 0.7), (1, 0.7))
+        }
+        print_scores("Footage", score(find_clips(arguments.data / "footage"), methods))
+    if arguments.only in (None, "clips"):
+        methods = {
+            OURS: ours,
+            FULL: partial(ours, differencing=False, search_interval_seconds=0),
+            PEER_A: partial(PeerA, half := yunet(0.5)),
+        }
+        for interval in 0.1, 0.3:
+            name = f"B: the same behind our differencing, searching every {interval} s"
+            methods[name] = partial(PeerB, half, interval)
+        print_scores(
+            "Easy clips", score(clips, methods), delays(arguments.data, methods, arguments.entrances)
         )
-    print(
-        f"\nFalse tracks an hour, from {empty_seconds:.0f} s of empty clips: {scores[OURS][2]:.0f}\n",
-        flush=True,
-    )
-    if arguments.copies:
+    if arguments.only in (None, "copies"):
         # 36 px is the smallest face that a live 1080p camera looks for by default.
-        copies = {"1080p": (footage.enlarged, {"min_face": 36}), "infrared": (footage.infrared, {})}
-        print("| Copies | Recall | False per 1,000 frames | ms a frame |\n" + "|---" * 4 + "|")
-        for name, (alter, settings) in copies.items():
-            clip_score, milliseconds, _ = score(clips, {OURS: partial(Ours, cascade, **settings)}, alter)[0][
-                OURS
-            ]
-            print(
-                f"| {name} | {clip_score.recall:.1%} | {clip_score.false_per_1000_frames:.1f} "
-                f"| {milliseconds:.3f} |"
-            )
+        print_scores("1080p copies", score(clips, {OURS: partial(ours, min_face=36)}, footage.enlarged))
+        print_scores("Grey, dark and noisy copies", score(clips, {OURS: ours}, footage.infrared))
 
 
 if __name__ == "__main__":

@@ -11,6 +11,14 @@ from facestream.detector.grey import Image
 _STRIDES = 8, 16, 32
 
 
+def pad_planes(image: Image):
+    """1 x 3 x H x W floats, whose sides are multiples of 32."""
+    height, width = image.shape[:2]
+    padded = np.zeros((1, 3, height + -height % 32, width + -width % 32), np.float32)
+    padded[0, :, :height, :width] = cv2.split(image)
+    return padded
+
+
 class YuNet:
     """YuNet from libfacedetection.train's `yunet_{n,s}_dynamic.onnx`, on onnxruntime."""
 
@@ -24,12 +32,21 @@ class YuNet:
         self._outputs = [f"{part}_{stride}" for stride in _STRIDES for part in ("cls", "obj", "bbox")]
         self.scale, self.threshold = scale, threshold
 
+    def landmarks(self, image: Image):
+        """The best face's score, and its eyes, nose and corners of the mouth (5 x 2), at full scale."""
+        padded, found = pad_planes(image), []
+        for stride in _STRIDES:
+            names = [f"{part}_{stride}" for part in ("cls", "obj", "kps")]
+            (kind,), (presence,), (points,) = self._session.run(names, {self._input: padded})
+            cell = (kind * presence).argmax()
+            corner = divmod(cell, padded.shape[3] // stride)[::-1]
+            found.append((np.sqrt(kind * presence).max(), (points[cell].reshape(5, 2) + corner) * stride))
+        return max(found, key=lambda each: each[0])
+
     def detect(self, image: Image) -> Faces:
         if self.scale != 1:
             image = cv2.resize(image, None, fx=self.scale, fy=self.scale)
-        height, width = image.shape[:2]
-        padded = np.zeros((1, 3, height + -height % 32, width + -width % 32), np.float32)
-        padded[0, :, :height, :width] = cv2.split(image)
+        padded = pad_planes(image)
         outputs = self._session.run(self._outputs, {self._input: padded})
         boxes, scores = [], []
         for level, stride in enumerate(_STRIDES):

@@ -36,6 +36,10 @@ class Ours:
         self._chain = Chain("clip", Camera(source="clip.mp4", **settings), cascade)
         self.entered = 0
 
+    @property
+    def tracks(self):
+        return self._chain.state.next_track - 1
+
     def see(self, frame):
         _, outcome = self._chain.step(frame.part, "clip", frame.index, frame.time, frame.size)
         self.entered += sum(event.type == "face_entered" for event in outcome.events)

@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from benchmarks.peers import YuNet
+from benchmarks.peers import YuNet, pad_planes
 from facestream import Faces
 from facestream.detector.spots import from_boxes
 from facestream.evaluation.scoring import fits
@@ -39,9 +39,7 @@ class CenterFace:
         self._input = picture.name
 
     def detect(self, bgr):
-        height, width = bgr.shape[:2]
-        padded = np.zeros((1, 3, height + -height % 32, width + -width % 32), np.float32)
-        padded[0, :, :height, :width] = cv2.split(bgr)[::-1]
+        padded = pad_planes(bgr[:, :, ::-1])
         (heat,), sizes, shifts, _ = (each[0] for each in self._session.run(None, {self._input: padded}))
         rows, columns = np.nonzero((heat >= CENTERFACE_SCORES[0]) & (heat == cv2.dilate(heat, None)))
         size = 4 * np.exp(sizes[::-1, rows, columns].T)

@@ -102,6 +102,10 @@ def test_eval_scores_pictures_and_clips_and_plots(facestream, picture, video, tm
     plot = tmp_path / "curve.png"
     report = json.loads(finished(facestream, "eval", tmp_path, video, "--json", "--plot", plot).stdout)
     assert report["pictures"][str(tmp_path)]["recall"] == 0.5
-    assert report["all_clips"] == {"recall": None, "false_per_1000_frames": 1000}
+    assert report["all_clips"] == {
+        "recall": None,
+        "false_per_1000_frames": 0,
+        "empty_false_per_1000_frames": 1000,
+    }
     assert cv2.imread(str(plot)) is not None
     assert "recall 50.0% of 2 faces, 0 false" in finished(facestream, "eval", tmp_path).stdout

@@ -86,5 +86,8 @@ def _lines(report: dict[str, Any]) -> list[str]:
             lines += [f"  at {n} false: {each:.1%}" for n, each in figures.get("recall_at_false", {}).items()]
     if total := report.get("all_clips"):
         recall = "too few faces for recall" if total["recall"] is None else f"recall {total['recall']:.1%}"
-        lines.append(f"all clips: {recall}, {total['false_per_1000_frames']:.1f} false per 1,000 frames")
+        lines.append(
+            f"all clips: {recall}, {total['false_per_1000_frames']:.1f} false per 1,000 frames with people, "
+            f"{total['empty_false_per_1000_frames']:.1f} in empty clips"
+        )
     return lines

@@ -31,18 +31,16 @@ _UNDERSIZE = 0.75
 
 
 class Cascade:
-    """Networks load on first use, so a worker holds only those of its stage."""
-
     def __init__(self, method: Method, model: Model | None = None) -> None:
         self.method = method
         self.model = model or Model(method.model)
-        #: Running totals of windows examined and passed. The two judges count as one.
+        #: Running totals of windows examined and passed.
         self.counts = {network.name: [0, 0] for network in (COARSE, FIRST, SECOND, JUDGE)}
         #: When a list, it receives each network's name and everything that it saw.
         self.trace: list[tuple[str, Floats]] | None = None
         self._guided = method.scan == "guided"
         self._merge_count = method.merge_count or (1 if self._guided else _DENSE_MERGE_COUNT)
-        #: Whether the judges' word on one window makes a face, as it does when a track is followed.
+        #: Whether the judge's word on one window makes a face, as it does when a track is followed.
         self.one_look_decides = self._guided and method.arbitration == "and" and self._merge_count == 1
 
     def detect(self, pyramid: Pyramid, min_face_px: float, threshold: float) -> Floats:
@@ -84,7 +82,7 @@ class Cascade:
     ) -> Floats:
         """The windows that the networks accept with a logit of `threshold` or more, large faces first.
 
-        Those up to `margin` short come too, and hide nothing. The judges also see what misses the second
+        Those up to `margin` short come too, and hide nothing. The judge also sees what misses the second
         verifier's gate by up to `lenience`.
         """
         accepted = faces = as_spots()
@@ -119,7 +117,7 @@ class Cascade:
         return seen
 
     def judge(self, pyramid: Pyramid, spots: Floats, sure: float | Floats) -> Floats:
-        """Final scores for the second verifier's spots. The judges see those with a logit under `sure`."""
+        """Final scores for the second verifier's spots. The judge sees those with a logit under `sure`."""
         manifest = self.model.manifest
         (unsure,) = (spots[:, SCORE] < sure).nonzero()
         if 0 < len(unsure) == len(spots):
@@ -161,15 +159,15 @@ class Cascade:
                     spots = suppress_repeats(spots, REPEAT_OVERLAP)
             return self.judge(pyramid, spots, manifest.sure)
         if rule == "and":
-            first = self._alone(FIRST, pyramid, spots)
-            agreed = first[:, SCORE] >= manifest.gates[FIRST.name] + manifest.offsets[FIRST.name]
+            agreed = self.look(FIRST, pyramid, spots)[:, SCORE] >= manifest.gates[FIRST.name]
             return self._alone(SECOND, pyramid, spots[agreed])
         answers = [self._alone(each, pyramid, spots) for each in (FIRST, SECOND) if rule in ("or", each.name)]
         return np.where(answers[0][:, SCORE, None] >= answers[-1][:, SCORE, None], answers[0], answers[-1])
 
     def _alone(self, network: Network, pyramid: Pyramid, spots: Floats) -> Floats:
         seen = self.look(network, pyramid, spots)
-        seen[:, SCORE] += self.model.manifest.offsets[network.name]
+        manifest = self.model.manifest
+        seen[:, SCORE] += manifest.offsets[network.name] + manifest.scan_offsets.get(self.method.scan, 0)
         return seen
 
     def _places(self, verdicts: Floats) -> Floats:

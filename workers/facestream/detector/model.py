@@ -29,6 +29,10 @@ class Network:
     def file_name(self) -> str:
         return f"{self.name}.onnx"
 
+    @property
+    def int8_file_name(self) -> str:
+        return f"{self.name}.int8.onnx"
+
 
 #: The coarse network takes faces of 12 to 24 px, one octave, and reports their size against the middle one.
 COARSE = Network("coarse", 30, 17)
@@ -57,9 +61,11 @@ class Manifest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     sure: float  # the second verifier's logit above which the judge is not asked
     offsets: dict[str, float]  # added to a last verdict, so that a logit of 0 means the same whoever gave it
     #: Added as well in a dense scan, which tries every place many times.
-    scan_offsets: dict[Literal["region", "exhaustive"], float] = {}
+    scan_offsets: dict[str, float] = {}
     judge_window_px: Annotated[int, msgspec.Meta(ge=16, le=128)] = JUDGE.window_px
     judge_face_px: Annotated[float, msgspec.Meta(ge=4)] = JUDGE.face_px
+    #: Detection runs the networks' 8-bit copies. The originals are for further training.
+    int8: bool = False
 
     def __post_init__(self) -> None:
         if self.gates.keys() != set(GATES) or self.offsets.keys() != set(OFFSETS):
@@ -87,7 +93,7 @@ class Model:
 
     def files(self) -> dict[str, bytes]:
         """All that detection needs, by file name."""
-        return {name: self.read(name) for name in (MANIFEST, *(each.file_name for each in self.networks))}
+        return {name: self.read(name) for name in (MANIFEST, *map(self._file_name, self.networks))}
 
     def load_all(self) -> None:
         """Refuse now a file that is no network."""
@@ -102,20 +108,27 @@ class Model:
 
     def load(self, network: Network) -> "_Session":
         if network.name not in self._sessions:
-            name = network.file_name
+            name = self._file_name(network)
             self._sessions[network.name] = _Session(self.read(name), self._folder / name)
         return self._sessions[network.name]
 
     def run(self, network: Network, pictures: Image, colours: Image | None = None) -> Floats:
         """The network's outputs for N x H x W grey pictures, and perhaps the same in N x H x W x 3 BGR."""
-        count, height, width = pictures.shape
-        tones = cv2.LUT(pictures.reshape(-1, width), _TONES).reshape(count, 1, height, width)
-        inputs = {"tones": tones}
+        inputs = {"tones": to_tones(pictures)}
         if network.coloured:
             inputs["tints"] = (
-                np.zeros((count, 2, height, width), np.float32) if colours is None else tints(colours)
+                np.zeros_like(inputs["tones"]).repeat(2, axis=1) if colours is None else tints(colours)
             )
         return cast(Floats, self.load(network).run(["outputs"], inputs)[0])
+
+    def _file_name(self, network: Network) -> str:
+        return network.int8_file_name if self.manifest.int8 else network.file_name
+
+
+def to_tones(pictures: Image) -> Floats:
+    """N x 1 x H x W log intensities, from N x H x W grey."""
+    count, height, width = pictures.shape
+    return cast(Floats, cv2.LUT(pictures.reshape(-1, width), _TONES).reshape(count, 1, height, width))
 
 
 def tints(colours: Image) -> Floats:

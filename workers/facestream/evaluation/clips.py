@@ -1,4 +1,4 @@
-"""Scoring of clips: recall for each clip, and false boxes for each thousand frames of all."""
+"""Scoring of clips: recall for each clip, and false boxes for each thousand frames."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -20,11 +20,18 @@ def score_clip(frames: Iterable[tuple[int, Floats]], labels: dict[int, Labels]) 
 
 @dataclass(frozen=True)
 class ClipScore:
+    """False boxes come mostly with people, so empty clips are counted apart, and do not dilute them."""
+
     recall: float | None  # the mean over the clips that have enough faces
-    false_per_1000_frames: float
+    false_per_1000_frames: float  # of the clips with people
+    empty_false_per_1000_frames: float
 
     @classmethod
     def of(cls, clips: Sequence[Curve]) -> "ClipScore":
         recalls = [clip.recall_above(-np.inf) for clip in clips if len(clip.face_scores) >= _LEAST_FACES]
-        false, frames = sum(len(clip.false_scores) for clip in clips), sum(clip.pictures for clip in clips)
-        return cls(float(np.mean(recalls)) if recalls else None, 1000 * false / max(1, frames))
+        peopled, empty = ([clip for clip in clips if clip.shows_people == kind] for kind in (True, False))
+        return cls(float(np.mean(recalls)) if recalls else None, _false_rate(peopled), _false_rate(empty))
+
+
+def _false_rate(clips: Sequence[Curve]) -> float:
+    return 1000 * sum(len(clip.false_scores) for clip in clips) / max(1, sum(clip.pictures for clip in clips))

@@ -73,20 +73,22 @@ class Curve:
     face_scores: Floats  # of every labelled face, in order; minus infinity where it was missed
     false_scores: Floats  # highest first
     pictures: int
+    shows_people: bool  # some picture has a label, if only an ignored one
 
     @classmethod
     def of(cls, pictures: Iterable[tuple[Floats, Floats, Floats]]) -> "Curve":
         """From each picture's detections, faces and ignored faces."""
         face_scores, false_scores = [np.empty(0, np.float32)], [np.empty(0, np.float32)]
+        shows_people = False
         for spots, faces, ignored in pictures:
+            shows_people |= len(faces) + len(ignored) > 0
             claims = match(spots, faces, ignored)
             scores = np.full(len(faces), -np.inf, np.float32)
             scores[claims[claims >= 0]] = spots[claims >= 0, SCORE]
             face_scores.append(scores)
             false_scores.append(spots[claims == FALSE, SCORE])
-        return cls(
-            np.concatenate(face_scores), np.sort(np.concatenate(false_scores))[::-1], len(face_scores) - 1
-        )
+        false = np.sort(np.concatenate(false_scores))[::-1]
+        return cls(np.concatenate(face_scores), false, len(face_scores) - 1, shows_people)
 
     def threshold_at(self, false: int) -> float:
         """The score that a detection must exceed for at most `false` false ones to do so."""

@@ -1,5 +1,6 @@
 """The bootstrap: train, scan the corpus for false alarms, add them to the negatives, repeat."""
 
+import shutil
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -8,11 +9,12 @@ from typing import Any
 import msgspec
 import numpy as np
 import torch
+from msgspec.structs import replace
 from rich.progress import Progress
 
 from facestream.detector.model import CONTEXT, MANIFEST, Model
 from facestream.errors import SettingError
-from facestream.training import calibration, mining
+from facestream.training import calibration, mining, site
 from facestream.training.corpus import Corpus
 from facestream.training.lesson import Learner
 from facestream.training.networks import SHAPES, Net
@@ -20,10 +22,6 @@ from facestream.training.networks import SHAPES, Net
 CHECKPOINT = "checkpoint.pt"
 
 _WARM_UP_STEPS = 60
-#: With fewer held-out pictures than this, the gates of the model that a run starts from are the better guess.
-_LEAST_TO_RECALIBRATE = 100
-#: Site negatives refine a trained model, which a full learning rate would first undo.
-_REFINING_RATE = 0.15
 
 
 @dataclass(frozen=True)
@@ -39,6 +37,27 @@ class Plan:
 
 
 def train(plan: Plan, out: Path, progress: Progress) -> None:
+    frames = [frame for source in plan.negatives for frame in site.read_frames(source)]
+    if plan.data:
+        _bootstrap(plan, out, progress)
+    else:
+        _copy_start(plan, out)
+    if frames:
+        site.train_away(out, frames, np.random.default_rng(plan.seed))
+
+
+def _copy_start(plan: Plan, out: Path) -> None:
+    assert plan.start
+    start = Model(plan.start)
+    if not (plan.start / site.MOMENTS).exists():
+        raise SettingError(f"{plan.start} has no {site.MOMENTS}: name its labelled data too, to measure that")
+    _require_empty(out)
+    out.mkdir(parents=True, exist_ok=True)
+    for name in {*start.files(), *(each.file_name for each in start.networks), site.MOMENTS}:
+        shutil.copyfile(plan.start / name, out / name)
+
+
+def _bootstrap(plan: Plan, out: Path, progress: Progress) -> None:
     """Write a model to `out` after every round. A run that was interrupted goes on from its last round."""
     torch.manual_seed(plan.seed)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -48,7 +67,7 @@ def train(plan: Plan, out: Path, progress: Progress) -> None:
     else:
         nets = [Net(network, shape) for network, shape in SHAPES.items()]
     saved = _read_checkpoint(plan, out)
-    corpus = Corpus.read(plan.data, plan.negatives, progress)
+    corpus = Corpus.read(plan.data, progress)
     learners = [Learner(net, corpus.pictures, device) for net in nets if plan.efforts[net.network.name]]
     done = 0
     if saved:
@@ -77,7 +96,6 @@ def train(plan: Plan, out: Path, progress: Progress) -> None:
             now = np.arange(round(steps * begin), round(steps * end))
             rates = np.minimum((now + 1) / _WARM_UP_STEPS, 1.25 * (1 - now / max(1, steps))).clip(0, 1)
             task = progress.add_task(f"round {index + 1} of {plan.rounds}: {network.name}", total=len(now))
-            rates *= _REFINING_RATE if plan.start and plan.negatives else 1
             learner.study(rates, learners[-1].face_hardness, random, partial(progress.advance, task))
             progress.remove_task(task)
         _write_checkpoint(plan, out, index + 1, learners)
@@ -89,11 +107,17 @@ def _publish(plan: Plan, out: Path, nets: list[Net], corpus: Corpus, progress: P
     for net in nets:
         net.save(out / net.network.file_name)
     # Until the last round, the gates only steer the next scan for false alarms.
-    held_out = corpus.held_out[:: 1 if done == plan.rounds else 1 + len(corpus.held_out) // 400]
-    manifest, curve = calibration.calibrate(out, nets[-1].network, held_out)
-    if plan.start and curve.pictures < _LEAST_TO_RECALIBRATE:
-        manifest = msgspec.structs.replace(Model(plan.start).manifest, version=manifest.version)
+    final = done == plan.rounds
+    held_out = corpus.held_out[:: 1 if final else 1 + len(corpus.held_out) // 400]
+    manifest, curve = calibration.calibrate(out, nets[-1].network, held_out, int8=final)
+    if curve.pictures >= calibration.LEAST_PICTURES:
+        if final:
+            manifest = replace(manifest, scan_offsets=calibration.dense_offsets(out, manifest, held_out))
+    elif plan.start:  # whose gates are then the better guess
+        manifest = replace(Model(plan.start).manifest, version=manifest.version, int8=final)
     (out / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+    if final:
+        site.save_moments(Model(out), [picture.pyramid for picture in held_out], out)
     false = curve.pictures // 10
     progress.console.print(
         f"after round {done}: held-out recall {curve.recall_at(false):.1%} at {false} false"
@@ -109,9 +133,13 @@ def _read_checkpoint(plan: Plan, out: Path) -> dict[str, Any] | None:
                 f"{out} holds an unfinished run with other options: repeat those, or choose another --out"
             )
         return saved
+    _require_empty(out)
+    return None
+
+
+def _require_empty(out: Path) -> None:
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise SettingError(f"{out} exists and is not an empty folder: choose another --out")
-    return None
 
 
 def _write_checkpoint(plan: Plan, out: Path, done: int, learners: list[Learner]) -> None:

@@ -1,28 +1,23 @@
 """The training pictures, held in memory as pyramids, and the places in them that are examples."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from rich.progress import Progress
 
-from facestream import sources
-from facestream.config import Camera
-from facestream.detector.grey import Floats, analysis_scale
+from facestream.detector.grey import Floats
 from facestream.detector.pyramid import Pyramid
-from facestream.detector.settings import DEFAULT_MIN_FACE_PX
 from facestream.detector.spots import SIDE
 from facestream.errors import SettingError
-from facestream.evaluation.datasets import HELD_OUT_ONE_IN, Labels, is_held_out, labels_of, read_coco
+from facestream.evaluation.datasets import HELD_OUT_ONE_IN, Labels, is_held_out, read_coco
 from facestream.sources import pictures
 
 #: Examples are N x 7 arrays: a spot's x, y and side, how hard it was when last seen (0 to 1), its picture's
 #: index, the angle of its window in radians, and -1 if the window is mirrored, else 1.
 HARDNESS, PICTURE, ANGLE, MIRROR = range(3, 7)
 
-#: Frames kept of each source of site negatives, spread evenly over it: between this and twice as many.
-_SITE_FRAMES = 100
 #: A picture this few sides of its one face across is a crop. It gives no negatives: its other faces are
 #: often unlabelled.
 _CROP_SIDES = 3.5
@@ -34,7 +29,6 @@ _SURE_SCORE = 0.7
 class Picture:
     pyramid: Pyramid
     labels: Labels
-    site: bool = False  # from the operator's own camera, and free of faces
 
     @property
     def is_crop(self) -> bool:
@@ -57,9 +51,9 @@ class Corpus:
     held_out: list[Picture]  # for gates, calibration and the reported recall; never learnt from
 
     @classmethod
-    def read(cls, folders: Sequence[Path], sites: Sequence[Path], progress: Progress) -> "Corpus":
+    def read(cls, folders: Sequence[Path], progress: Progress) -> "Corpus":
         labelled = {path: labels for folder in folders for path, labels in read_coco(folder).items()}
-        corpus = cls([picture for site in sites for picture in _site_pictures(site)], [])
+        corpus = cls([], [])
         for path, labels in progress.track(labelled.items(), description="reading pictures"):
             picture = Picture(Pyramid(pictures.Picture(path).grey()), labels)
             (corpus.held_out if is_held_out(path) and not picture.is_crop else corpus.pictures).append(
@@ -79,14 +73,3 @@ def as_examples(spots: Floats, picture: int, angle: float = 0, mirror: int = 1) 
     examples[:, :4] = spots
     examples[:, PICTURE:] = picture, angle, mirror
     return examples
-
-
-def _site_pictures(source: Path) -> Iterator[Picture]:
-    """Frames of a video, or pictures of a folder, shrunk as feed shrinks them."""
-    kept, stride = [], 1
-    for index, shot in enumerate(sources.read(Camera(source=str(source)))):
-        if index % stride == 0:
-            kept.append(Pyramid(shot.grey(analysis_scale(DEFAULT_MIN_FACE_PX))))
-        if len(kept) == 2 * _SITE_FRAMES:
-            kept, stride = kept[::2], 2 * stride
-    return (Picture(pyramid, labels_of(), site=True) for pyramid in kept)

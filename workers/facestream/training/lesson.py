@@ -14,7 +14,7 @@ from facestream.detector.grey import Floats
 from facestream.detector.model import COARSE, FIRST, JUDGE, SECOND, Network
 from facestream.detector.spots import SIDE
 from facestream.training import spoiling, windows
-from facestream.training.corpus import ANGLE, HARDNESS, MIRROR, PICTURE, Picture, as_examples
+from facestream.training.corpus import ANGLE, HARDNESS, MIRROR, Picture, as_examples
 from facestream.training.networks import Net
 
 
@@ -25,18 +25,18 @@ class Recipe:
     shift_sides: float  # spread of a face about the window's centre: what the network before leaves
     log_scale: float  # the same for its size
     weight_decay: float
+    #: Negatives are drawn by their hardness to this power. The last network decides on the very worst alone.
+    focus: float = 1
 
 
 RECIPES = {
     COARSE.name: Recipe(24_000_000, 512, 0, 0, 0.01),
     FIRST.name: Recipe(15_000_000, 512, 0.11, 0.17, 0.01),
     SECOND.name: Recipe(11_000_000, 256, 0.075, 0.12, 0.02),
-    JUDGE.name: Recipe(7_500_000, 192, 0.06, 0.10, 0.04),
+    JUDGE.name: Recipe(7_500_000, 192, 0.06, 0.10, 0.04, focus=1.8),
 }
 
 _FACE_SHARE = 0.36
-#: However few the operator's own negatives are, they are drawn about this often against all the others.
-_SITE_SHARE = 0.3
 _MAX_NEGATIVES = 1_500_000
 _STEPS_PER_DRAW = 40
 _MATRIX_RATE, _VECTOR_RATE = 0.016, 0.005
@@ -93,16 +93,12 @@ class Learner:
         nothing that could pass it, so no network spends much on them.
         """
         faces, negatives = self._faces, self._negatives
-        from_site = np.array([picture.site for picture in self._pictures])[negatives[:, PICTURE].astype(int)]
         face_count = round(self.recipe.batch * _FACE_SHARE)
         negative_count = self.recipe.batch - face_count
         for start in range(0, len(rates), _STEPS_PER_DRAW):
             part = rates[start : start + _STEPS_PER_DRAW]
             face_odds = self._face_weights * (0.08 + faces[:, HARDNESS]) * (1.1 - doubts)
-            negative_odds = 0.012 + np.minimum(negatives[:, HARDNESS], 0.5)
-            if from_site.any():
-                share = negative_odds[from_site].sum() / negative_odds.sum()
-                negative_odds[from_site] *= max(1, _SITE_SHARE / share)
+            negative_odds = (0.012 + np.minimum(negatives[:, HARDNESS], 0.55)) ** self.recipe.focus
             face_draws = _draw(face_odds, (len(part), face_count), random)
             negative_draws = _draw(negative_odds, (len(part), negative_count), random)
             for rate, face, negative in zip(part.tolist(), face_draws, negative_draws, strict=True):

@@ -33,10 +33,9 @@ def mine(
     random: np.random.Generator,
     progress: Progress,
 ) -> dict[Network, Floats]:
-    """New negatives for each network, from the site's pictures and about `share` of the other scenes."""
-    scenes = [index for index, picture in enumerate(pictures) if not picture.is_crop and not picture.site]
+    """New negatives for each network, from about `share` of the scenes."""
+    scenes = [index for index, picture in enumerate(pictures) if not picture.is_crop]
     chosen = random.permutation(scenes)[: max(_LEAST_SCENES, round(share * len(scenes)))].tolist()
-    chosen += [index for index, picture in enumerate(pictures) if picture.site]
     found: dict[Network, list[Floats]] = {network: [] for network in networks}
     task = progress.add_task("scanning for false alarms")
     for index in progress.track(chosen, task_id=task):
@@ -62,8 +61,8 @@ def _false_alarms(
 ) -> dict[Network, Floats]:
     """What reaches each network and is no face, in a view of the picture that no other round has seen."""
     source = picture.pyramid
-    angle = float(random.normal(0, 0.3)) if random.random() < 0.5 and not picture.site else 0.0
-    mirror = 1 if picture.site else int(random.choice((-1, 1)))
+    angle = float(random.normal(0, 0.3)) if random.random() < 0.5 else 0.0
+    mirror = int(random.choice((-1, 1)))
     axes = np.array([[np.cos(angle) * mirror, -np.sin(angle)], [np.sin(angle) * mirror, np.cos(angle)]])
     centre = np.array([source.width, source.height]) / 2
     back = np.column_stack([axes, centre - 0.5 - axes @ (centre - 0.5)])
@@ -71,7 +70,7 @@ def _false_alarms(
     view = Pyramid(cv2.warpAffine(source.octaves[0], back, (source.width, source.height), flags=flags))  # type: ignore[arg-type]
 
     gates = {name: gate - _GATE_SLACK for name, gate in model.manifest.gates.items()}
-    min_face_px = random.uniform(10, 20) if picture.site else random.uniform(14, 24)
+    min_face_px = random.uniform(14, 24)
     scales = list(coarse.level_scales(view.width, view.height, SMALLEST_FACE_PX / min_face_px, 2))
     found = {}
     if COARSE in networks:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import onnx
 import torch
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
@@ -57,15 +58,14 @@ class Net(nn.Module):
     @classmethod
     def of(cls, model: Model, network: Network) -> Self:
         """A trained network, in the shape that its file has."""
-        model.load(network)  # refuses a file that is no network
-        graph = onnx.load_from_string(model.read(network.file_name)).graph
-        stored = {each.name: torch.tensor(numpy_helper.to_array(each)) for each in graph.initializer}
         try:
+            graph = onnx.load_from_string(model.read(network.file_name)).graph
+            stored = {each.name: torch.tensor(numpy_helper.to_array(each)) for each in graph.initializer}
             net = cls(network, _shape_of(graph, stored))
             net.load_state_dict(
                 {name: stored[name] if value.ndim else value for name, value in net.state_dict().items()}
             )
-        except (KeyError, RuntimeError):
+        except (DecodeError, KeyError, RuntimeError):
             raise SettingError(f"{network.file_name} was not written by `facestream train`") from None
         return net
 
@@ -122,6 +122,14 @@ class Net(nn.Module):
             [numpy_helper.from_array(value, name) for name, value in weights.items()],
         )
         onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), path)
+
+    def save_last_layer(self, path: Path) -> None:
+        """Into the network's 8-bit copy, which keeps that layer as it is."""
+        copy, last = onnx.load(path), f"layers.{len(self.layers) - 1}."
+        for stored in copy.graph.initializer:
+            if stored.name.startswith(last):
+                stored.CopyFrom(numpy_helper.from_array(self.state_dict()[stored.name].numpy(), stored.name))
+        onnx.save(copy, path)
 
 
 def _operator(layer: nn.Module) -> tuple[str, dict[str, Any]]:

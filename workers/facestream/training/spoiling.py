@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from facestream.detector.grey import Floats, Image
-from facestream.detector.model import TONE_OFFSET
+from facestream.detector.model import to_tones
 
 _NOISE = torch.randn(1 << 21, generator=torch.Generator().manual_seed(0))
 
@@ -24,7 +24,7 @@ def spoil(windows: Image, faces: Floats, random: np.random.Generator) -> Tensor:
     _blur(windows, random)
     windows = _light(windows, random)
     _compress(windows, random)
-    return torch.from_numpy(windows).float().add_(TONE_OFFSET).log_()[:, None]
+    return torch.from_numpy(to_tones(windows))
 
 
 def _some(windows: Image, share: float, random: np.random.Generator) -> NDArray[np.intp]:
@@ -44,7 +44,7 @@ def _cover(windows: Image, faces: Floats, random: np.random.Generator) -> None:
     def draw(low: float, high: float) -> Floats:
         return random.uniform(low, high, (len(chosen), 1, 1)).astype(np.float32)
 
-    def blend(covers: Floats | Image, depth: Floats) -> None:
+    def blend(covers: Floats | Image, depth: NDArray[np.floating]) -> None:
         """Lay `covers` on where `depth`, in sides, is positive, with a soft edge."""
         under = windows[chosen].astype(np.float32)
         windows[chosen] = under + (covers - under) * (10 * depth + 0.5).clip(0, 1)
