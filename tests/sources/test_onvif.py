@@ -72,7 +72,7 @@ def test_each_failure_names_its_cause_and_a_wrong_password_is_tried_once(streams
         ) as address:
             assert "no ONVIF service answers here" in failure(f"onvif://{address}")
     monkeypatch.setitem(sys.modules, "onvif", None)
-    assert "pip install 'facestream[onvif]'" in failure(f"onvif://{address}")
+    assert "install the `onvif` extra" in failure(f"onvif://{address}")
 
 
 def test_the_first_camera_task_gives_an_event_and_shows_no_password(streams, facestream, server, tmp_path):

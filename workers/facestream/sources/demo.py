@@ -99,5 +99,5 @@ def portrait_path() -> Path:
     # Found without importing matplotlib, which would cost the feeder half a second and 30 MB.
     package = importlib.util.find_spec("matplotlib")
     if package is None or package.origin is None:
-        raise SourceError("the demo camera needs matplotlib's portrait: pip install 'facestream[demo]'")
+        raise SourceError("the demo camera needs matplotlib's portrait: install the `demo` extra")
     return Path(package.origin).parent / "mpl-data" / "sample_data" / "grace_hopper.jpg"

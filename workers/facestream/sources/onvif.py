@@ -45,7 +45,7 @@ def stream_url(url: str, camera: Camera, label: str) -> str:
         import requests
         from zeep.exceptions import Fault
     except ImportError:
-        raise SourceError(f"{label}: ONVIF needs a library: pip install 'facestream[onvif]'") from None
+        raise SourceError(f"{label}: ONVIF needs a library: install the `onvif` extra") from None
     try:
         with requests.Session() as session:
             return _Device(url, camera, label, session).stream_url()

@@ -159,9 +159,7 @@ class Picture(Shot):
         try:
             from pillow_heif import register_heif_opener
         except ImportError:
-            raise SourceError(
-                f"{self.source}: HEIC needs a plug-in: pip install 'facestream[heic]'"
-            ) from None
+            raise SourceError(f"{self.source}: HEIC needs a plug-in: install the `heic` extra") from None
         register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
         return ("HEIF",)
 

@@ -103,5 +103,5 @@ def _open(sink: Sink) -> Outlet:
     try:
         from facestream.sinks.mqtt import Mqtt
     except ModuleNotFoundError:
-        raise SettingError("MQTT needs paho-mqtt: pip install 'facestream[mqtt]'") from None
+        raise SettingError("MQTT needs paho-mqtt: install the `mqtt` extra") from None
     return Mqtt(sink)
