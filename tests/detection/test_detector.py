@@ -51,7 +51,7 @@ def test_min_face_sets_the_smallest_face_found():
 
 
 def test_a_box_stays_inside_the_picture():
-    (box,) = Detector().detect(scene((22, 100, 60))).boxes
+    (box,) = Detector().detect(scene((19, 100, 60))).boxes
     assert box[0] == 0
 
 
@@ -116,7 +116,7 @@ def test_a_damaged_model_folder_is_refused_by_name(tmp_path, damage):
     folder = shutil.copytree(SHIPPED_MODEL, tmp_path / "mine")
     manifest = json.loads((folder / "model.json").read_text())
     if damage == "network":
-        (folder / "coarse.onnx").write_text("not a network")
+        (folder / "coarse.int8.onnx").write_text("not a network")
     else:
         (folder / "model.json").write_text(
             json.dumps(manifest | {damage: {"version": 99, "gates": {}}[damage]})

@@ -65,7 +65,7 @@ def test_a_tiny_model_trains_from_nothing_and_an_interrupted_run_ends_the_same(f
     assert is_at(faces.boxes[0], 100, 90, 40)
 
 
-def test_a_sites_false_face_is_trained_away(facestream, data, tmp_path):
+def test_a_sites_false_face_is_trained_away_with_no_other_data(facestream, tmp_path):
     doodle = np.full((200, 240), 200, np.uint8)
     cv2.ellipse(doodle, (120, 100), (26, 34), 0, 0, 360, 60, 3)
     for centre, axes in ((109, 93), (6, 3)), ((131, 93), (6, 3)), ((120, 106), (3, 2)), ((120, 117), (10, 2)):
@@ -74,12 +74,23 @@ def test_a_sites_false_face_is_trained_away(facestream, data, tmp_path):
     for index in range(20):
         cv2.imwrite(str(tmp_path / f"site/{index}.png"), np.roll(doodle, index, axis=1))
     assert len(Detector().detect(doodle)) == 1
-    options = "--from", "shipped", "--negatives", tmp_path / "site", *TINY
-    process = facestream("train", data, "--out", tmp_path / "mine", *options)
+    process = facestream("train", "--negatives", tmp_path / "site", "--out", tmp_path / "mine")
     assert process.wait(150) == 0, process.stderr
     mine = Detector(model=tmp_path / "mine")
     assert len(mine.detect(doodle)) == 0
     assert len(mine.detect(scene((200, 130, 56)))) == 1
+
+
+def test_a_model_of_version_1_is_trained_on_and_says_when_it_needs_data(
+    facestream, data, version_1, tmp_path
+):
+    options = "--from", version_1, "--out", tmp_path / "mine"
+    process = facestream("train", "--negatives", data, *options)
+    assert process.wait(60) == 2
+    assert "name its labelled data too" in process.stderr
+    process = facestream("train", data, *options, "--effort", "0")
+    assert process.wait(120) == 0, process.stderr
+    assert len(Detector(model=tmp_path / "mine").detect(scene((200, 130, 56)))) == 1
 
 
 def test_a_folder_with_files_in_it_is_never_written_over(facestream, data):
@@ -90,7 +101,7 @@ def test_a_folder_with_files_in_it_is_never_written_over(facestream, data):
     assert files(data) == before
 
 
-@pytest.mark.parametrize("network", Model().networks[:4], ids=lambda network: network.name)
+@pytest.mark.parametrize("network", Model().networks, ids=lambda network: network.name)
 def test_pytorch_and_onnxruntime_agree_on_the_shipped_weights(network):
     import torch
 
@@ -104,8 +115,9 @@ def test_pytorch_and_onnxruntime_agree_on_the_shipped_weights(network):
     logit = Net.of(Model(), network).eval()(tones)[0, 3].item()
     outputs = Model().run(network, window).ravel()
     assert logit > 0
+    # Detection runs the 8-bit copy.
     assert (outputs[3] if len(outputs) == 4 else np.logaddexp.reduce(outputs[:9])) == pytest.approx(
-        logit, abs=1e-3
+        logit, rel=0.1
     )
 
 

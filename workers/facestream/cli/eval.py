@@ -15,7 +15,7 @@ def evaluate(
     paths: Annotated[
         list[Path],
         typer.Argument(
-            metavar="PATH...", help="COCO folders; clips with a .jsonl of labels, or folders of them."
+            metavar="PATH", help="COCO folders; clips with a .jsonl of labels, or folders of them."
         ),
     ],
     false: Annotated[

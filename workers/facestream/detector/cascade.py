@@ -116,15 +116,13 @@ class Cascade:
         self._record(network, pyramid, len(spots), seen, self.model.manifest.gates[network.name])
         return seen
 
-    def judge(self, pyramid: Pyramid, spots: Floats, sure: float | Floats) -> Floats:
+    def judge(self, pyramid: Pyramid, spots: Floats, sure: float) -> Floats:
         """Final scores for the second verifier's spots. The judge sees those with a logit under `sure`."""
-        manifest = self.model.manifest
         (unsure,) = (spots[:, SCORE] < sure).nonzero()
         if 0 < len(unsure) == len(spots):
             return self._deliberate(pyramid, spots)
         final = spots.copy()
-        outright = spots[:, SCORE] >= manifest.sure
-        final[:, SCORE] += np.where(outright, manifest.offsets[UNJUDGED], manifest.offsets[SECOND.name])
+        final[:, SCORE] += self.model.manifest.offsets[UNJUDGED]
         if len(unsure):
             final[unsure] = self._deliberate(pyramid, spots[unsure])
         return final

@@ -9,7 +9,7 @@ Scan = Literal["guided", "region", "exhaustive"]
 Arbitration = Literal["and", "or", "first", "second"]
 
 DEFAULT_MIN_FACE_PX = 24.0
-#: Training calibrates scores so that this threshold gives about one false face in 14 photographs.
+#: Training calibrates scores so that this threshold gives about one false face in 10 photographs.
 DEFAULT_THRESHOLD = 0.5
 #: Video gives every face, true or false, many tries.
 DEFAULT_VIDEO_THRESHOLD = 0.6

@@ -38,9 +38,9 @@ MIN_FACE_PX = 16
 LEAST_PICTURES = 100
 
 #: The share of coarse windows that gets past each network. These set the detector's cost.
-_PASS_SHARES = {COARSE: 0.08, FIRST: 0.018, SECOND: 0.006}
-#: False faces for each coarse window at a logit of 0: one in 14 photographs of 1024 x 870.
-_FALSE_SHARE = 1 / 14 / 3000
+_PASS_SHARES = {COARSE: 0.08, FIRST: 0.025, SECOND: 0.012}
+#: False faces for each coarse window at a logit of 0: one in 7 photographs of 1024 x 870.
+_FALSE_SHARE = 1 / 7 / 3000
 #: The second verifier is sure this far above its own threshold. A camera tries far more windows than the
 #: held-out pictures have, so the margin reaches past their best false one.
 _SURE_MARGIN = 4.5
