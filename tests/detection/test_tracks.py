@@ -7,8 +7,10 @@ import pytest
 
 from facestream.config import Camera
 from facestream.detector.settings import Method
+from facestream.detector.spots import probability, to_logit
 from facestream.stages.arbitrate import CameraState, close
 from facestream.stages.difference import Differencer
+from facestream.stages.tracks import CLEAR
 from tests.detection.scenes import Film, is_at, scene
 
 FACE = 200, 130, 56
@@ -241,6 +243,31 @@ def test_a_near_miss_is_in_no_result_and_is_followed_until_it_clears_before_the_
     assert [track.is_suspect for track in film.state.tracks] == [True]
     (face,) = film.show(scene((208, 130, 56)))
     assert (face.track, film.searches()) == (1, 1)
+
+
+def test_a_doubtful_face_counts_once_it_has_moved_and_is_kept_when_it_rests():
+    score = Film(threshold=0.05).show(veiled())[0].score
+    film = Film(threshold=probability(to_logit(score) - CLEAR / 2))
+    assert not film.show(veiled(), 100)
+    for x in range(204, 232, 4):  # whole tiles of the stored frame, so it ends with the score that it had
+        film.show(veiled(x))
+    assert film.show(veiled(232), 100)
+    assert (film.tracks(), film.happened()) == ({1}, ["face_entered"])
+
+
+def test_a_face_that_is_gone_is_in_no_result_from_that_frame_on():
+    film = Film()
+    film.show(scene(FACE), 10)
+    assert not film.show(scene())
+
+
+def test_a_pause_between_two_recordings_ends_the_visit():
+    film = Film()
+    for start in 1e9, 1e9 + 7200:
+        for tenth in range(10):
+            film.show(scene(FACE), at=start + tenth / 10)
+    assert film.happened() == ["face_entered", "face_left", "camera_down", "face_entered"]
+    assert film.events[2].duration < 1
 
 
 def test_a_near_miss_that_never_clears_is_forgotten():

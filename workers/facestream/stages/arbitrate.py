@@ -39,7 +39,7 @@ def arbitrate(
     Tracks start only on frames that were searched, and with no tracks no other frame is read.
     """
     frame, last = verdicts.candidates.changes.frame, state.last
-    restarted = last is not None and last.epoch != frame.epoch
+    restarted = last is not None and _is_break(last, frame, camera)
     tracks = [] if restarted else state.tracks
     if last is not None and last.size != frame.size:
         tracks = [
@@ -90,6 +90,12 @@ def result(frame: Frame, faces: list[Face], error: str | None = None) -> Result:
     )
 
 
+def _is_break(last: Frame, frame: Frame, camera: Camera) -> bool:
+    """The source was opened again, or the recorder was off between two files."""
+    pause_seconds = 0 if frame.at is None or last.at is None else abs(frame.at - last.at)
+    return last.epoch != frame.epoch or pause_seconds > camera.silence_seconds
+
+
 def _match_still(state: CameraState, verdicts: Verdicts, camera: Camera, cascade: Cascade) -> list[_Seen]:
     """The faces are the search's own. Tracks only give them their numbers, and raise events."""
     frame = verdicts.candidates.changes.frame
@@ -98,13 +104,13 @@ def _match_still(state: CameraState, verdicts: Verdicts, camera: Camera, cascade
     tracks = stills.match(state.tracks, spots, frame.time, threshold_logit(frame, camera))
     for track in tracks:
         if track.is_suspect:
-            _confirm(state, track, frame)
+            _confirm(state, track, frame, camera)
             state.tracks.append(track)
     return [(track, face.box, face.score) for track, (_, face) in zip(tracks, found, strict=True)]
 
 
-def _confirm(state: CameraState, track: Track, frame: Frame) -> None:
-    track.confirm(state.next_track, frame.time)
+def _confirm(state: CameraState, track: Track, frame: Frame, camera: Camera) -> None:
+    track.confirm(state.next_track, frame.time, threshold_logit(frame, camera))
     state.next_track += 1
 
 
@@ -113,11 +119,11 @@ def _sort_out(state: CameraState, frame: Frame, camera: Camera, eliminate_overla
     tracks = state.tracks
     if suspects := [track for track in tracks if track.is_suspect and not track.lost]:
         threshold = threshold_logit(frame, camera)
-        proved = [track for track in suspects if track.score >= threshold]
+        proved = [track for track in suspects if track.is_proved(threshold)]
         return_to_lost(proved, tracks, frame.time, threshold)
         for track in proved:
             if not track.lost:
-                _confirm(state, track, frame)
+                _confirm(state, track, frame, camera)
     if len(tracks) > 1 and any(track.looked_at == frame.time for track in tracks):
         lose_doubles(tracks, suspects_only=not eliminate_overlaps)
         lose_prints(tracks)
@@ -126,7 +132,7 @@ def _sort_out(state: CameraState, frame: Frame, camera: Camera, eliminate_overla
 def _end_lost(state: CameraState, frame: Frame, camera: Camera) -> list[Event]:
     tracks, state.tracks, emitted = state.tracks, [], []
     for track in tracks:
-        if track.is_over(frame.time, camera.track_lifetime_seconds):
+        if track.is_over(frame.time, camera.track_lifetime_seconds, threshold_logit(frame, camera)):
             emitted += events.on_end(track, frame, "lost")
         else:
             state.tracks.append(track)
@@ -136,7 +142,7 @@ def _end_lost(state: CameraState, frame: Frame, camera: Camera) -> list[Event]:
 def _in_view(tracks: list[Track], frame: Frame) -> list[_Seen]:
     (width, height), (across, down), seen = frame.source_size, frame.size, []
     for track in tracks:
-        if not track.is_suspect and (not track.lost or track.is_held(frame.time)):
+        if not track.is_suspect and not track.lost:
             x, y, side, score = track.predicted(frame.time)
             box = to_box(x / across * width, y / down * height, side * width / across, width, height)
             seen.append((track, box, round(probability(score), 4)))
@@ -147,10 +153,9 @@ def _report(seen: list[_Seen], frame: Frame, camera: Camera, emitted: list[Event
     faces, sightings = [], []
     for track, box, score in seen:
         faces.append(face := Face(box, score, track.number, _zones(track, frame, camera)))
-        if not track.lost:
-            emitted += events.on_sighting(track, face, frame, camera)
-            if track.announced:
-                sightings.append((events.track_id(frame, track), face))
+        emitted += events.on_sighting(track, face, frame, camera)
+        if track.announced:
+            sightings.append((events.track_id(frame, track), face))
     return Outcome(result(frame, faces), emitted, sightings)
 
 

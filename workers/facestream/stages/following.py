@@ -3,10 +3,9 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from facestream.config import Camera
 from facestream.detector.cascade import Cascade
+from facestream.detector.grey import Floats
 from facestream.detector.model import FIRST, SECOND
 from facestream.detector.pyramid import Pyramid
 from facestream.detector.spots import SCORE, as_spots
@@ -14,13 +13,13 @@ from facestream.stages.areas import contains
 from facestream.stages.matching import assign
 from facestream.stages.messages import Frame, Read, Spot, Verdicts
 from facestream.stages.surroundings import Surroundings
-from facestream.stages.tracks import LENIENCE, Track
+from facestream.stages.tracks import Track
 from facestream.stages.view import threshold_logit
 
 #: However still, a face in view is looked at this often.
 LOOK_SECONDS = 1.0
-#: A known face that the second verifier puts this far above what its track needs is spared the judges.
-SURE_MARGIN = 0.5
+#: A face that is already known is spared the judge from this far below the score that spares a new one.
+SURE_MARGIN = 3.0
 
 
 def follow(
@@ -80,20 +79,23 @@ def _look(
     tracks: Sequence[Track], frame: Frame, pyramid: Pyramid, cascade: Cascade, threshold: float
 ) -> list[Spot]:
     """Where each track's face is best seen, and its score there."""
-    manifest = cascade.model.manifest
     spots = as_spots([track.predicted(frame.time) for track in tracks]) - pyramid.origin
-    margin = SURE_MARGIN - manifest.offsets[SECOND.name]
-    needs = (math.inf if track.is_suspect else track.least_score(threshold) for track in tracks)
-    sure = np.array([min(need + margin, manifest.sure) for need in needs], np.float32)
-    seen = cascade.look(SECOND, pyramid, spots)
-    (doubtful,) = (seen[:, SCORE] < sure).nonzero()
-    if len(doubtful):
+    seen = _best_view(spots, pyramid, cascade)
+    (missed,) = (seen[:, SCORE] < threshold).nonzero()
+    if len(missed):
         # The first verifier is trained on wider misplacements, so it finds a face that outran the prediction.
-        again = cascade.look(SECOND, pyramid, cascade.look(FIRST, pyramid, spots[doubtful]))
-        better = again[:, SCORE] > seen[doubtful, SCORE]
-        seen[doubtful[better]] = again[better]
-        sure[seen[:, SCORE] < manifest.gates[SECOND.name] - LENIENCE] = -np.inf  # sure that no face is there
-    return list((cascade.judge(pyramid, seen, sure) + pyramid.origin).tolist())
+        again = _best_view(cascade.look(FIRST, pyramid, spots[missed]), pyramid, cascade)
+        better = again[:, SCORE] > seen[missed, SCORE]
+        seen[missed[better]] = again[better]
+    return list((seen + pyramid.origin).tolist())
+
+
+def _best_view(spots: Floats, pyramid: Pyramid, cascade: Cascade) -> Floats:
+    seen, manifest = cascade.look(SECOND, pyramid, spots), cascade.model.manifest
+    # Where the verifier sees no face, it cannot place one either, and the judge's wider window may.
+    unseen = seen[:, SCORE] < manifest.gates[SECOND.name]
+    seen[unseen, :SCORE] = spots[unseen, :SCORE]
+    return cascade.judge(pyramid, seen, manifest.sure - SURE_MARGIN)
 
 
 def _counts(spot: Spot, frame: Frame, camera: Camera) -> bool:

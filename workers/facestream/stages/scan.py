@@ -12,7 +12,7 @@ from facestream.stages.messages import Candidates, Changes, Read
 from facestream.stages.view import stored_min_face_px, view
 
 #: A candidate is verified when at least this share of it changed.
-_LEAST_CHANGED_SHARE = 0.5
+_LEAST_CHANGED_SHARE = 0.25
 
 
 def scan(changes: Changes, read: Read, camera: Camera, cascade: Cascade) -> Candidates:

@@ -11,7 +11,7 @@ from facestream.stages.messages import Region
 #: A tile's side in stored pixels: a third of the smallest face, and enough to average sensor noise away.
 TILE_PX = 4
 #: A tile has changed when its mean has moved by more grey levels than this.
-CHANGE_LEVELS = 5
+CHANGE_LEVELS = 4
 
 
 class Motion:
