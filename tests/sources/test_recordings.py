@@ -148,7 +148,7 @@ def test_heic_is_read_upright_or_the_error_names_the_extra(tmp_path, name, monke
     (shot,) = shots(tmp_path / name)
     assert difference(shot.colour(), SCENE) < 5
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    with pytest.raises(SourceError, match=r"pip install 'facestream\[heic\]'"):
+    with pytest.raises(SourceError, match="install the `heic` extra"):
         shots(tmp_path / name)
 
 

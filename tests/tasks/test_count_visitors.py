@@ -80,6 +80,7 @@ def test_a_recording_is_counted_at_its_own_time_and_once_and_one_with_no_time_is
     command = shlex.split(manual.blocks("count-visitors", "sh")[1].replace("2027-01-03", str(night)))[1:]
     assert facestream(*command[:2]).wait() == 0
     assert not (facestream.folder / "data").exists()
+    (facestream.folder / "pipeline.yaml").write_text("history: {path: shop.sqlite}")
     for _ in range(2):
         assert facestream(*command).wait() == 0
     report = facestream("report", "--by", "hour", "--from", night, "--json")

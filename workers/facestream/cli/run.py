@@ -72,6 +72,8 @@ def run(
         raise SettingError(f"{named[0]} applies to SOURCEs; for configured cameras, set it in the file")
     settings, failed = _without_missing_files(settings, bool(sources))
     url, prefix = redis or settings.redis.url, options.key_prefix(prefix, settings.redis)
+    if config is None and options.DEFAULT_CONFIG.is_file():
+        settings = _with_history_of(options.DEFAULT_CONFIG, settings, prefix)
 
     with contextlib.ExitStack() as stack:
         server = None
@@ -108,6 +110,19 @@ def run(
         raise typer.Exit(SourceError.exit_code)
     if not supervisor.is_live and not writer.is_done:
         raise typer.Exit(options.INTERRUPTED)
+
+
+def _with_history_of(config: Path, settings: "Config", prefix: str) -> "Config":
+    """Count SOURCEs where `report` in this folder looks. The file's sinks keep what they are owed."""
+    from facestream.config.file import load_sections
+    from facestream.sinks.history.location import history_file
+
+    try:
+        theirs = load_sections(config, "history").history
+    except SettingError:  # nobody asked for that file
+        return settings
+    history = theirs.model_copy(update={"path": history_file(theirs, prefix), "pipeline": ""})
+    return settings.model_copy(update={"history": history})
 
 
 def _without_missing_files(settings: "Config", typed: bool) -> tuple["Config", bool]:

@@ -18,7 +18,7 @@ MAX_SLACK, FADE_A_SECOND = 1.5, 0.3
 CLEAR = 1.0
 #: Things that look a little like a face stay put, and people do not. So a face that is not clear counts only
 #: once it has moved by this share of its side.
-MOVED_SIDES = 0.1
+MOVED_SIDES = 0.2
 
 #: Searches are rare, and a hard face passes only now and then. So in video the judge also sees windows this
 #: far below the second verifier's gate.
