@@ -6,7 +6,7 @@ from statistics import median
 from facestream.offline.probe import Report
 from facestream.sources.standby import MAX_KEY_INTERVAL_SECONDS
 
-#: Faces are found most of the time from this many times `min_face`, and from this many pixels.
+#: From this many times `min_face`, and this many pixels, recall is near its best: see docs/placement.md.
 _COMFORT, _COMFORTABLE_PX = 1.25, 32
 _LEAST_MIN_FACE_PX = 12
 _SUBSTREAM_LINES = 360
