@@ -24,6 +24,12 @@ def no_real_history(tmp_path_factory):
         yield
 
 
+@pytest.fixture(autouse=True)
+def own_history(tmp_path_factory, monkeypatch):
+    """Else a page would show the events that an earlier test left in the default history."""
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
+
+
 @pytest.fixture
 def server():
     """An empty server of this test's own."""
