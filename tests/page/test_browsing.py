@@ -112,7 +112,12 @@ def test_an_event_gives_its_day_and_cause_stays_under_the_pointer_and_opens_its_
     assert re.fullmatch(r"\d\d:\d\d:\d\d", recent)
     assert old.startswith(f"{yesterday:%b} {yesterday.day}, ")
 
-    browser.point_at("#events .what")
+    def points_at_the_list():
+        browser.point_at("#events .what")
+        return browser.visible("#events:hover")
+
+    see(lambda: browser.visible(".tile") == 2 and browser.text("#notices"))  # they move the list as they come
+    see(points_at_the_list)
     announce(link, entered("yard", 2))
     see(lambda: browser.text("#held").startswith("1 new"))
     assert browser.texts("#events .what") == ["Face #1 entered", "Camera down"]

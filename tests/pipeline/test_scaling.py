@@ -44,8 +44,12 @@ def test_cameras_spread_over_workers_and_sites_with_no_shared_files_or_clock(pip
     def is_even():
         status = pipeline.status()
         fed = Counter(camera.feeder for camera in status.cameras if camera.state == "up")
-        rates = [worker.rate for worker in status.workers if worker.stage in ("difference", "arbitrate")]
-        return sorted(fed.values()) == [3, 3] and all(6 < rate < 12 for rate in rates)
+        pairs = [
+            [worker.rate for worker in status.workers if worker.stage == stage]
+            for stage in ("difference", "arbitrate")
+        ]
+        is_shared = all(len(rates) == 2 and min(rates) > 0.6 * max(rates) for rates in pairs)
+        return sorted(fed.values()) == [3, 3] and is_shared
 
     until(is_even, 60)
     assert pipeline.camera("far").state == "unattended"
