@@ -161,8 +161,8 @@ def test_a_short_chaos_run_loses_repeats_and_reorders_nothing():
 
 
 @pytest.mark.soak
-def test_20000_frames_of_chaos_lose_repeat_and_reorder_nothing():
-    blows, _ = chaos.hit_every_stage(frames=20_000, seed=2)
+def test_40000_frames_of_chaos_lose_repeat_and_reorder_nothing():
+    blows, _ = chaos.hit_every_stage(frames=40_000, seed=2)
     assert blows.total() >= 10
 
 
